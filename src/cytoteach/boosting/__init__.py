@@ -1,0 +1,1 @@
+"""The alternating decision tree."""

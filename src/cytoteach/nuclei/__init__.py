@@ -1,0 +1,1 @@
+"""Nuclei: the default method, the plane sweep, their lesson and their models."""

@@ -1,0 +1,1 @@
+"""Stacks with known truth."""

@@ -1,0 +1,119 @@
+"""A 3D image with its voxel size, its other channels and its origin."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoteach.errors import CytoteachError
+
+Box = tuple[slice, slice, slice]
+Triple = tuple[float, float, float]
+VoxelSize = tuple[float | None, float | None, float | None]
+
+
+class Volume(Protocol):
+    """A (Z, Y, X) array that may be lazy. Slicing it gives something that `np.asarray` takes."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel of a stack."""
+
+    name: str
+    data: Volume
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a stack came from: enough to open it again."""
+
+    path: Path
+    scene: int = 0
+    time: int = 0
+    axes: str | None = None
+
+
+class Stack:
+    """A confocal stack.
+
+    Parameters
+    ----------
+    data : (Z, Y, X) array of numbers
+        The channel to segment. It may be lazy. NaN means no signal.
+    voxel_size : three floats, or None
+        Micrometres along (z, y, x). Any step that is unknown is None.
+    channels : sequence of Channel
+        All channels, for measuring; `channel` is the index of `data` among them.
+    source : Source
+        The file that it came from.
+    """
+
+    def __init__(
+        self,
+        data: Volume,
+        *,
+        voxel_size: Sequence[float | None] | None = None,
+        channels: Sequence[Channel] = (),
+        channel: int = 0,
+        source: Source | None = None,
+    ) -> None:
+        shape = getattr(data, "shape", None)
+        if shape is None or len(shape) != 3 or 0 in shape:
+            raise CytoteachError(f"The stack has shape {shape}; pass one (Z, Y, X) array with voxels in it.")
+        if np.dtype(data.dtype).kind not in "buif":
+            raise CytoteachError(f"The stack holds {data.dtype} values; pass integers or floats.")
+        self.data = data
+        self.voxel_size = checked_voxel_size(voxel_size)
+        self.channels = tuple(channels) or (Channel("", data),)
+        self.channel = channel
+        self.source = source
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Voxels along (z, y, x)."""
+        depth, height, width = self.data.shape
+        return int(depth), int(height), int(width)
+
+    def read(self, box: Box = (slice(None),) * 3, *, channel: int | None = None) -> NDArray[Any]:
+        """Raw values in `box`, in a type that compiled loops take. It may be a view: do not write to it."""
+        block = np.asarray((self.data if channel is None else self.channels[channel].data)[box])
+        if block.dtype.kind == "b":
+            return block.view(np.uint8)
+        return block.astype(np.float32 if block.dtype.char == "e" else block.dtype.type, copy=False)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the stack by its shape and a sample of its voxels, wherever its file is."""
+        digest = hashlib.sha256(repr(self.shape).encode())
+        depth, height, width = self.shape
+        rows, columns = (slice(max(side // 2 - 512, 0), side // 2 + 512) for side in (height, width))
+        for z in np.unique(np.linspace(0, depth - 1, 9).astype(int)):
+            digest.update(self.read((slice(z, z + 1), rows, columns)).astype("<f4").tobytes())
+        return digest.hexdigest()[:24]
+
+
+def checked_voxel_size(voxel_size: Sequence[float | None] | None) -> VoxelSize:
+    """Three steps in micrometres, each above 0 or None."""
+    refusal = CytoteachError(f"The voxel size is {voxel_size}; give three sizes above 0, as (z, y, x) in µm.")
+    try:
+        steps = (None,) * 3 if voxel_size is None else voxel_size
+        z, y, x = (None if step is None else float(step) for step in steps)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if not all(step is None or 0 < step < np.inf for step in (z, y, x)):
+        raise refusal
+    return z, y, x

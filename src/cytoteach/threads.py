@@ -1,0 +1,63 @@
+"""The one thread pool, and progress reporting."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from cytoteach.errors import CytoteachError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Progress = Callable[[float], None]
+"""Gets the share done, from 0 to 1, and cancels the work by raising."""
+
+_WORKER = "cytoteach-worker"
+
+
+def silent(share: float) -> None:
+    """The progress callback that does nothing."""
+
+
+def part(progress: Progress, start: float, end: float) -> Progress:
+    """The callback for one stage, which takes the whole from `start` to `end`."""
+    return lambda share: progress(start + share * (end - start))
+
+
+def thread_count() -> int:
+    """`CYTOTEACH_THREADS` if it is set, else the cores allotted to this process."""
+    if wanted := os.environ.get("CYTOTEACH_THREADS"):
+        if not wanted.isdecimal() or int(wanted) < 1:
+            raise CytoteachError(f"CYTOTEACH_THREADS is {wanted!r}; set it to a whole number from 1.")
+        return int(wanted)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
+
+
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent
+) -> list[Outcome]:
+    """`work(item)` for each item, in order. Called from a worker, it runs in that worker."""
+    threads = thread_count()
+    outcomes: list[Outcome] = []
+    if min(threads, len(items)) < 2 or threading.current_thread().name.startswith(_WORKER):
+        for item in items:
+            outcomes.append(work(item))
+            progress(len(outcomes) / len(items))
+        return outcomes
+    waiting: deque[Future[Outcome]] = deque(_pool(threads).submit(work, item) for item in items)
+    try:
+        while waiting:
+            outcomes.append(waiting.popleft().result())
+            progress(len(outcomes) / len(items))
+    finally:
+        for future in waiting:
+            future.cancel()
+    return outcomes
