@@ -100,7 +100,7 @@ def grow(
 
 def _binned(examples: NDArray[np.float32]) -> tuple[list[NDArray[np.float32]], NDArray[np.uint8]]:
     """Each feature's thresholds, halfway between neighbouring values, and how many each value exceeds."""
-    lowest = np.finfo(np.float32).min
+    lowest = float(np.finfo(np.float32).min)
     columns = np.nan_to_num(np.ascontiguousarray(examples.T), nan=lowest)
     ranks = np.arange(1, _BINS) * len(examples) // _BINS
     cuts, bins = [], np.empty(examples.shape, np.uint8)
