@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from cytoteach.stack import Box
 from cytoteach.stored import Record
+from cytoteach.surface import Surface
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -29,6 +30,23 @@ class Body:
     """From 0 to 1; doubtful objects are low."""
     columns: Mapping[str, float] = field(default_factory=dict)
     """Further entries for its row in the table."""
+    surface: Surface | None = None
+    """The fitted surface of a cell. The mask is what lies inside it, in the stack and in no neighbour."""
+
+    @classmethod
+    def of_cell(cls, label: int, box: Box, mask: NDArray[np.bool_], surface: Surface, score: float) -> Self:
+        """A cell with the columns that follow from its surface."""
+        return cls(label, box, mask, score, {"confidence": score, **surface.columns()}, surface)
+
+    def with_mask(self, mask: NDArray[np.bool_]) -> Self | None:
+        """The body with other voxels of its box, and the box drawn tight; None if no voxel is left."""
+        plan = mask.any(0)
+        spans = [np.flatnonzero(each) for each in (mask.any((1, 2)), plan.any(1), plan.any(0))]
+        if not len(spans[0]):
+            return None
+        first, shape = [span[0] for span in spans], [span[-1] + 1 - span[0] for span in spans]
+        box = box_at((side.start + offset for side, offset in zip(self.box, first, strict=True)), shape)
+        return replace(self, box=box, mask=np.ascontiguousarray(mask[box_at(first, shape)]))
 
 
 class Outline(Record):
@@ -37,6 +55,8 @@ class Outline(Record):
     start: tuple[Index, Index, Index]
     shape: tuple[Index, Index, Index]
     bits: bytes
+    surface: Surface | None = None
+    score: Annotated[float, Field(ge=0, le=1)] | None = None
 
     @classmethod
     def of(cls, box: Box, mask: NDArray[np.bool_]) -> Self:
@@ -44,6 +64,19 @@ class Outline(Record):
         z, y, x = (int(side.start) for side in box)
         depth, height, width = mask.shape
         return cls(start=(z, y, x), shape=(depth, height, width), bits=zlib.compress(np.packbits(mask).data))
+
+    @classmethod
+    def of_body(cls, body: Body) -> Self:
+        """Pack a body with its score and, if it is a cell, its surface."""
+        score = None if math.isnan(body.score) else float(body.score)
+        return cls.of(body.box, body.mask).model_copy(update={"surface": body.surface, "score": score})
+
+    def body(self, label: int) -> Body:
+        """Unpack it. An outline with no score is the user's own, and so beyond doubt."""
+        score = 1.0 if self.score is None else self.score
+        if self.surface is None:
+            return Body(label, self.box, self.mask, score)
+        return Body.of_cell(label, self.box, self.mask, self.surface, score)
 
     @property
     def box(self) -> Box:
