@@ -1,0 +1,53 @@
+"""Simulated stacks of nuclei, with their truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoteach.simulate.fields import Image
+from cytoteach.simulate.microscope import Microscope, detect, light
+from cytoteach.simulate.specimen import Specimen, grow
+from cytoteach.stack import Stack
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A simulated stack, in which a typical nucleus has a brightness of about 1."""
+
+    image: Image
+    labels: NDArray[np.int16]
+    extents_vox: NDArray[np.float64]
+    """(n, 3): the whole length of label ``i + 1`` along z, y and x, also where the border cuts it."""
+
+
+def record(
+    specimen: Specimen,
+    microscope: Microscope,
+    rng: np.random.Generator,
+    *,
+    shape: tuple[int, int, int],
+    width_px: float,
+    depth_planes: float,
+) -> Recording:
+    """Record a specimen whose typical nucleus is `width_px` wide and `depth_planes` deep."""
+    # Light comes from between the planes too, and from tissue above and below the stack.
+    between, beyond = int(np.ceil(6 / depth_planes)), int(np.ceil(0.4 * depth_planes))
+    planes = (np.arange(shape[0]) + beyond) * between + between // 2
+    voxel = 1 / np.array([depth_planes, width_px, width_px])
+    step = voxel / [between, 1, 1]
+    halo = np.array([0.35 * microscope.blur_z + 0.15 * microscope.slab * voxel[0], *[0.3 * microscope.blur_xy] * 2])
+    tissue = grow(specimen, rng, ((shape[0] + 2 * beyond) * between, *shape[1:]), step, halo)
+    labels = tissue.labels[planes]
+    image = light(microscope, rng, tissue.dye, step, planes, voxel[0])
+    if labels.any():
+        image /= np.median(image[labels > 0])
+    return Recording(detect(microscope, rng, image, width_px), labels, tissue.extents / voxel)
+
+
+def example_stack(seed: int = 0) -> tuple[Stack, NDArray[np.int16]]:
+    """A simulated ball of cells in a good confocal, and its true labels."""
+    rng = np.random.default_rng(seed)
+    recording = record(Specimen(), Microscope(), rng, shape=(40, 160, 160), width_px=20, depth_planes=6.7)
+    counts = np.clip(100 + 600 * recording.image, 0, 4095).astype(np.uint16)
+    return Stack(counts, voxel_size=(1.5, 0.5, 0.5)), recording.labels
