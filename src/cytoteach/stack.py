@@ -1,20 +1,23 @@
 """A 3D image with its voxel size, its other channels and its origin."""
 
 import hashlib
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from cytoteach.errors import CytoteachError
 
 Box = tuple[slice, slice, slice]
 Triple = tuple[float, float, float]
 VoxelSize = tuple[float | None, float | None, float | None]
+WHOLE: Box = (slice(None), slice(None), slice(None))
 
 
 class Volume(Protocol):
@@ -27,6 +30,48 @@ class Volume(Protocol):
     def dtype(self) -> np.dtype[Any]: ...
 
     def __getitem__(self, key: Any, /) -> Any: ...
+
+
+class LazyVolume(ABC):
+    """A (Z, Y, X) array that makes only the part that is indexed."""
+
+    ndim = 3
+
+    def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
+        self.shape = tuple(shape)
+        self.dtype = np.dtype(dtype)
+
+    @abstractmethod
+    def block(self, box: Box) -> NDArray[Any]:
+        """The values in a box that is not empty and lies inside the volume, with its starts and stops."""
+
+    @property
+    def size(self) -> int:
+        """The number of voxels."""
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self[:], dtype, copy=copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        parts = key if isinstance(key, tuple) else (key,)
+        if len(parts) > 3 or not all(isinstance(part, slice | int | np.integer) for part in parts):
+            return self[:][key]
+        parts += WHOLE[len(parts) :]
+        picked = [range(side)[part] for side, part in zip(self.shape, parts, strict=True)]
+        z, y, x = spans = [span if isinstance(span, range) else range(span, span + 1) for span in picked]
+        values = np.empty([len(span) for span in spans], self.dtype)
+        if values.size:
+            depth, rows, columns = (slice(min(s[0], s[-1]), max(s[0], s[-1]) + 1) for s in spans)
+            if z.step == 1:
+                values = self.block((depth, rows, columns))[:, :: y.step, :: x.step]
+            else:
+                for plane, at in zip(values, z, strict=True):
+                    plane[:] = self.block((slice(at, at + 1), rows, columns))[0, :: y.step, :: x.step]
+        return values[tuple(slice(None) if isinstance(span, range) else 0 for span in picked)]
 
 
 @dataclass(frozen=True)
@@ -45,6 +90,11 @@ class Source:
     scene: int = 0
     time: int = 0
     axes: str | None = None
+    scene_name: str = ""
+    time_s: float | None = None
+    """Seconds since the scene's first time point."""
+    stage_um: tuple[float, float] | None = None
+    """The stage's position, as (y, x)."""
 
 
 class Stack:
@@ -53,7 +103,8 @@ class Stack:
     Parameters
     ----------
     data : (Z, Y, X) array of numbers
-        The channel to segment. It may be lazy. NaN means no signal.
+        The channel to segment: a numpy, Dask, zarr or xarray array, which is read only where it is
+        needed. NaN means no signal.
     voxel_size : three floats, or None
         Micrometres along (z, y, x). Any step that is unknown is None.
     channels : sequence of Channel
@@ -76,6 +127,9 @@ class Stack:
             raise CytoteachError(f"The stack has shape {shape}; pass one (Z, Y, X) array with voxels in it.")
         if np.dtype(data.dtype).kind not in "buif":
             raise CytoteachError(f"The stack holds {data.dtype} values; pass integers or floats.")
+        named = {str(name).lower(): name for name in getattr(data, "dims", ()) if isinstance(name, str)}
+        if set(named) == set("zyx"):  # An xarray knows its own order.
+            data = cast(Any, data).transpose(*(named[axis] for axis in "zyx"))
         self.data = data
         self.voxel_size = checked_voxel_size(voxel_size)
         self.channels = tuple(channels) or (Channel("", data),)
@@ -88,7 +142,7 @@ class Stack:
         depth, height, width = self.data.shape
         return int(depth), int(height), int(width)
 
-    def read(self, box: Box = (slice(None),) * 3, *, channel: int | None = None) -> NDArray[Any]:
+    def read(self, box: Box = WHOLE, *, channel: int | None = None) -> NDArray[Any]:
         """Raw values in `box`, in a type that compiled loops take. It may be a view: do not write to it."""
         block = np.asarray((self.data if channel is None else self.channels[channel].data)[box])
         if block.dtype.kind == "b":
@@ -117,3 +171,12 @@ def checked_voxel_size(voxel_size: Sequence[float | None] | None) -> VoxelSize:
     if not all(step is None or 0 < step < np.inf for step in (z, y, x)):
         raise refusal
     return z, y, x
+
+
+def slabs(shape: Sequence[int]) -> list[Box]:
+    """Boxes of whole planes that cover a volume, each small enough to hold in memory several times over."""
+    depth, height, width = shape
+    step = max(2**24 // (height * width), 1)
+    return [
+        (slice(z, min(z + step, depth)), slice(0, height), slice(0, width)) for z in range(0, depth, step)
+    ]

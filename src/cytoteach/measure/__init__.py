@@ -1,0 +1,1 @@
+"""Labels, tables, scores and meshes of objects."""
