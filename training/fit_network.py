@@ -29,7 +29,10 @@ def losses(voxels: Tensor, sizes: Tensor, targets: Tensor, true_sizes: Tensor) -
     inside, centre = F.binary_cross_entropy_with_logits(
         maps, targets[..., :2, :], targets[..., 5:6, :], reduction="none"
     ).mean((0, 1, 2, 4))
-    miss = F.smooth_l1_loss(offsets, targets[..., 2:5, :], beta=0.05, reduction="none") * targets[..., [6, 7, 7], :]
+    miss = (
+        F.smooth_l1_loss(offsets, targets[..., 2:5, :], beta=0.05, reduction="none")
+        * targets[..., [6, 7, 7], :]
+    )
     size = (sizes.permute(0, 2, 3, 1).float() - true_sizes[..., :2]).abs() * true_sizes[..., 2:]
     return torch.stack([inside, 2 * centre, 3 * miss.mean(), 0.5 * size.mean()])
 
@@ -49,7 +52,9 @@ class Muon(torch.optim.Optimizer):
             update = update / (update.norm() + 1e-9)
             for _ in range(5):
                 gram = update @ update.T
-                update = torch.addmm(update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445)
+                update = torch.addmm(
+                    update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
+                )
             kernel.mul_(1 - group["lr"] * group["decay"]).sub_(update.view(kernel.shape), alpha=group["lr"])
 
 
@@ -59,9 +64,14 @@ def fit_network(*, seed: int, steps: int, batch: int, device: str, bfloat16: boo
     network = Network().to(device, memory_format=torch.channels_last)
     inner = {name: each for name, each in network.named_parameters() if each.ndim == 4 and "head" not in name}
     others = [each for name, each in network.named_parameters() if name not in inner]
-    optimisers = [Muon(list(inner.values()), 0.012, 0.02), torch.optim.AdamW(others, 0.003, weight_decay=0.003, fused=True)]
+    optimisers = [
+        Muon(list(inner.values()), 0.012, 0.02),
+        torch.optim.AdamW(others, 0.003, weight_decay=0.003, fused=True),
+    ]
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 60, 1, 1.25 * (1 - step / steps) + 0.005))
+        torch.optim.lr_scheduler.LambdaLR(
+            each, lambda step: min((step + 1) / 60, 1, 1.25 * (1 - step / steps) + 0.005)
+        )
         for each in optimisers
     ]
     recent, start = deque(maxlen=500), time.monotonic()
@@ -78,5 +88,8 @@ def fit_network(*, seed: int, steps: int, batch: int, device: str, bfloat16: boo
         recent.append(parts.detach())
         if step % 500 == 0:
             means = torch.stack(list(recent)).mean(0).cpu().numpy().round(4)
-            print(f"step {step}, {time.monotonic() - start:.0f} s: inside, centre, offset, size {means}", flush=True)
+            print(
+                f"step {step}, {time.monotonic() - start:.0f} s: inside, centre, offset, size {means}",
+                flush=True,
+            )
     return network

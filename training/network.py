@@ -24,7 +24,9 @@ class Block(nn.Module):
 
     def __init__(self, channels: int, stride_z: int = 1, within: bool = True) -> None:
         super().__init__()
-        self.within = nn.Sequential(layer(channels, channels, 3, padding=1), nn.ReLU()) if within else nn.Identity()
+        self.within = (
+            nn.Sequential(layer(channels, channels, 3, padding=1), nn.ReLU()) if within else nn.Identity()
+        )
         self.across = layer(channels, channels, (3, 1), padding=(stride_z, 0), dilation=(stride_z, 1))
 
     def forward(self, planes: Tensor, depth: int | None) -> Tensor:
@@ -33,8 +35,15 @@ class Block(nn.Module):
             mixed = self.across(mixed.transpose(0, 2)).transpose(0, 2)
         else:  # A batch of stacks. With channels last, these views copy nothing.
             count, channels, height, width = mixed.shape
-            stacks = mixed.permute(0, 2, 3, 1).reshape(-1, depth, height * width, channels).permute(0, 3, 1, 2)
-            mixed = self.across(stacks).permute(0, 2, 3, 1).reshape(count, height, width, channels).permute(0, 3, 1, 2)
+            stacks = (
+                mixed.permute(0, 2, 3, 1).reshape(-1, depth, height * width, channels).permute(0, 3, 1, 2)
+            )
+            mixed = (
+                self.across(stacks)
+                .permute(0, 2, 3, 1)
+                .reshape(count, height, width, channels)
+                .permute(0, 3, 1, 2)
+            )
         return F.relu(planes + mixed)
 
 

@@ -26,12 +26,15 @@ class Scene:
 
 def scene(rng: np.random.Generator) -> Scene:
     """Most scenes have the scale of the working grid. The others teach the survey which way to zoom."""
-    on_scale = rng.random() < 0.82
-    width = spread(rng, 7.5, 13.5) if on_scale else spread(rng, 3.5, 40)
-    depth = rng.uniform(3.6, 6.5) if rng.random() < 0.6 else spread(rng, 1.4, 4)
+    on_scale = rng.random() < 0.8
+    width = spread(rng, 7.5, 13.5) if on_scale else spread(rng, 3.5, 50)
+    microscope = Microscope.random(rng)
+    depth = rng.uniform(3.8, 6.8) / (1 + 1.4 * microscope.blur_z)
+    if rng.random() < (0.65 if microscope.defocus > 0.55 else 0.3):
+        depth = spread(rng, 1.4, 3.6)
     if not on_scale and rng.random() < 0.7:
-        depth = spread(rng, 1.2 + 8 / width, 20)
-    made = record(Specimen.random(rng), Microscope.random(rng), rng, shape=SCENE, width_px=width, depth_planes=depth)
+        depth = spread(rng, 1.1, 20)
+    made = record(Specimen.random(rng), microscope, rng, shape=SCENE, width_px=width, depth_planes=depth)
     image, labels = made.image, made.labels
     if rng.random() < 0.12:
         blank_margin(rng, image, labels)
@@ -52,11 +55,19 @@ def blank_margin(rng: np.random.Generator, image: np.ndarray, labels: np.ndarray
     labels[margin] = 0
 
 
-def crop(rng: np.random.Generator, source: Scene, shape: tuple[int, int, int] = CROP) -> tuple[np.ndarray, ...]:
+def crop(
+    rng: np.random.Generator, source: Scene, shape: tuple[int, int, int] = CROP
+) -> tuple[np.ndarray, ...]:
     """A flipped crop: the input, the voxel targets and weights, and the log sizes."""
-    z, y, x = (slice(first := rng.integers(whole - part + 1), first + part) for whole, part in zip(SCENE, shape, strict=True))
+    z, y, x = (
+        slice(first := rng.integers(whole - part + 1), first + part)
+        for whole, part in zip(SCENE, shape, strict=True)
+    )
     flip_z, flip_y, flip_x = (slice(None, None, way) for way in rng.choice([-1, 1], 3))
-    planes, labels = source.planes[z, :, y, x][flip_z, :, flip_y, flip_x], source.labels[z, y, x][flip_z, flip_y, flip_x]
+    planes, labels = (
+        source.planes[z, :, y, x][flip_z, :, flip_y, flip_x],
+        source.labels[z, y, x][flip_z, flip_y, flip_x],
+    )
     if rng.random() < 0.5:
         planes, labels = planes.swapaxes(2, 3), labels.swapaxes(1, 2)
     sizes = np.concatenate([[[1, 1]], np.c_[source.extents[:, 0], np.sqrt(source.extents[:, 1:].prod(1))]])

@@ -36,7 +36,9 @@ def widened(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
     return z, y, x
 
 
-def split(shape: Sequence[int], largest: Sequence[int], margin: Sequence[int], unit: Sequence[int] = (1, 1, 1)) -> list[Block]:
+def split(
+    shape: Sequence[int], largest: Sequence[int], margin: Sequence[int], unit: Sequence[int] = (1, 1, 1)
+) -> list[Block]:
     """The fewest blocks of even size whose cores do not exceed `largest`. Cuts fall on multiples of `unit`."""
     sides = []
     for length, most, step in zip(shape, largest, unit, strict=True):

@@ -52,7 +52,9 @@ def evidence(network: bytes, image: Image, contrast: float, progress: Progress =
             box = widened(core, MARGIN, image.shape)
             outputs = run(None, {"planes": np.ascontiguousarray(planes[box[0], :, box[1], box[2]])})
             for whole, part, step in zip((found.voxels, found.sizes), outputs, (2, 4), strict=True):
-                whole.swapaxes(0, 1)[:, *_coarser(core, step)] = part.swapaxes(0, 1)[:, *_coarser(within(core, box), step)]
+                whole.swapaxes(0, 1)[:, *_coarser(core, step)] = part.swapaxes(0, 1)[
+                    :, *_coarser(within(core, box), step)
+                ]
 
     in_parallel(look, split(image.shape, TILE, (0, 0, 0), UNIT), progress)
     return found
@@ -72,4 +74,8 @@ def session(network: bytes) -> onnxruntime.InferenceSession:
 
 
 def _coarser(box: Box, step: int) -> Box:
-    return box[0], slice(box[1].start // step, box[1].stop // step), slice(box[2].start // step, box[2].stop // step)
+    return (
+        box[0],
+        slice(box[1].start // step, box[1].stop // step),
+        slice(box[2].start // step, box[2].stop // step),
+    )

@@ -64,12 +64,18 @@ class Grid:
             part = (slice(box[0].start + planes.start, box[0].start + planes.stop), *box[1:])
             firsts, weights = zip(*map(_taps, part, steps, self.raw_shape), strict=True)
             start = [first[0] for first in firsts]
-            shape = [first[-1] + each.shape[1] - first[0] for first, each in zip(firsts, weights, strict=True)]
+            shape = [
+                first[-1] + each.shape[1] - first[0] for first, each in zip(firsts, weights, strict=True)
+            ]
             raw = for_kernels(stack.read(box_at(start, shape)))
             firsts = tuple(first - first[0] for first in firsts)
-            _shrink(raw, firsts, weights, levels.floor, levels.ceiling, levels.base, levels.span, image[planes])
+            _shrink(
+                raw, firsts, weights, levels.floor, levels.ceiling, levels.base, levels.span, image[planes]
+            )
 
-        in_parallel(fill, [each.core[0] for each in split(image.shape, (planes, *image.shape[1:]), (0, 0, 0))])
+        in_parallel(
+            fill, [each.core[0] for each in split(image.shape, (planes, *image.shape[1:]), (0, 0, 0))]
+        )
         return image
 
 

@@ -28,7 +28,9 @@ def _envelope(cells: Image) -> Image:
     """The highest value within about a nucleus's width, smoothed."""
     for maximum in (True, False):
         for axis, reach in enumerate((1, 2, 2)):
-            lines = np.ascontiguousarray(cells).reshape(int(np.prod(cells.shape[:axis])), cells.shape[axis], -1)
+            lines = np.ascontiguousarray(cells).reshape(
+                int(np.prod(cells.shape[:axis])), cells.shape[axis], -1
+            )
             cells = _slide(lines, reach, maximum).reshape(cells.shape)
     return cells
 

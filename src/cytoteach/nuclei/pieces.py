@@ -59,7 +59,9 @@ def _votes(outputs: Image, sizes: Image) -> tuple[Ids, Image, Ids]:
                     votes[i, 1] = y + 4 * outputs[z, 12 + k, row, column]
                     votes[i, 2] = x + 4 * outputs[z, 16 + k, row, column]
                     for j in range(2):
-                        votes[i, 3 + j] = np.float32(1) / (np.float32(1) + np.exp(-outputs[z, 4 * j + k, row, column]))
+                        votes[i, 3 + j] = np.float32(1) / (
+                            np.float32(1) + np.exp(-outputs[z, 4 * j + k, row, column])
+                        )
                         votes[i, 5 + j] = sizes[z, j, y >> 2, x >> 2]
                     i += 1
                     entry[z, y, x] = i
@@ -80,7 +82,9 @@ def _peaks(votes: Image, shape: tuple[int, int, int]) -> tuple[Ids, int]:
         cell[i] = at
         tally[at] += votes[i, 3]
     around = np.array([z * down + y * across + x for z in (-1, 0, 1) for y in (-1, 0, 1) for x in (-1, 0, 1)])
-    near = np.array([0.4**abs(z) * 0.6 ** (abs(y) + abs(x)) for z in (-1, 0, 1) for y in (-1, 0, 1) for x in (-1, 0, 1)])
+    near = np.array(
+        [0.4 ** abs(z) * 0.6 ** (abs(y) + abs(x)) for z in (-1, 0, 1) for y in (-1, 0, 1) for x in (-1, 0, 1)]
+    )
     slot, cells = np.zeros(len(tally), np.int32), [0]
     for at in cell:
         if slot[at] == 0:

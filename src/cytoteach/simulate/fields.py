@@ -30,10 +30,14 @@ def along_axes(image: Image, rows: Sequence[Image]) -> Image:
 def blurred(image: Image, sigmas: Sequence[float]) -> Image:
     """A Gaussian blur, with sigmas in voxels."""
     sides = zip(image.shape, sigmas, strict=True)
-    return along_axes(image, [gaussian_rows(np.arange(side, dtype=float), side, sigma) for side, sigma in sides])
+    return along_axes(
+        image, [gaussian_rows(np.arange(side, dtype=float), side, sigma) for side, sigma in sides]
+    )
 
 
-def texture(rng: np.random.Generator, shape: Sequence[int], grains: Sequence[float] | NDArray[np.floating]) -> Image:
+def texture(
+    rng: np.random.Generator, shape: Sequence[int], grains: Sequence[float] | NDArray[np.floating]
+) -> Image:
     """Noise of unit variance whose grains are about `grains` voxels wide along each axis."""
     rows = []
     for side, grain in zip(shape, grains, strict=True):

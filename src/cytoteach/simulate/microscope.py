@@ -3,7 +3,7 @@
 Lengths are in diameters of a typical nucleus.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -46,9 +46,9 @@ class Microscope:
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
         """Any microscope, from a noise-free drawing to a hazy wide field or a starved live recording."""
-        return cls(
+        scope = cls(
             blur_xy=spread(rng, 0.02, 0.13, 0.93),
-            blur_z=spread(rng, 0.04, 0.32, 0.93),
+            blur_z=spread(rng, 0.04, 0.38, 0.93),
             slab=rng.random() * (rng.random() < 0.6),
             defocus=rng.uniform(0.1, 0.85) * (rng.random() < 0.6),
             cone=spread(rng, 0.08, 0.6),
@@ -63,19 +63,42 @@ class Microscope:
             stray_light=spread(rng, 0.01, 1.2, 0.7),
             read_noise=spread(rng, 0.1, 1.5, 0.6),
             smoothing_px=rng.uniform(0.3, 0.8) * (rng.random() < 0.5),
-            black_level=spread(rng, 0.03, 0.3, 0.2),
+            black_level=spread(rng, 0.03, 0.3, 0.15),
             cut_out=rng.random() < 0.5,
             saturation=spread(rng, 0.7, 3, 0.2),
             gamma=rng.uniform(0.6, 1.4) if rng.random() < 0.2 else 1.0,
         )
+        if rng.random() < 0.8:
+            return scope
+        # A camera with little or no pinhole: sharp in focus, many photons, and ghosts in the other planes.
+        return replace(
+            scope,
+            blur_xy=spread(rng, 0.02, 0.06),
+            blur_z=spread(rng, 0.05, 0.18),
+            defocus=rng.uniform(0.55, 0.92),
+            cone=spread(rng, 0.1, 0.45),
+            haze=spread(rng, 0.2, 2, 0.8),
+            photons=spread(rng, 2e4, 1e6),
+            black_level=rng.uniform(0.2, 0.8) * (rng.random() < 0.45),
+            cut_out=rng.random() < 0.8,
+        )
 
 
-def light(microscope: Microscope, rng: np.random.Generator, dye: Image, step: NDArray[np.float64], planes: NDArray[np.int64], z_step: float) -> Image:
+def light(
+    microscope: Microscope,
+    rng: np.random.Generator,
+    dye: Image,
+    step: NDArray[np.float64],
+    planes: NDArray[np.int64],
+    z_step: float,
+) -> Image:
     """The light that reaches the detector from `dye`, focused on each of its `planes`."""
     scope, (depth, height, width) = microscope, dye.shape
 
     def seen(along_z: Image, sigma: float) -> Image:
-        sides = (gaussian_rows(np.arange(side, dtype=float), side, sigma / step[2]) for side in (height, width))
+        sides = (
+            gaussian_rows(np.arange(side, dtype=float), side, sigma / step[2]) for side in (height, width)
+        )
         return along_axes(dye, [along_z, *sides])
 
     sigma_z = np.hypot(scope.blur_z, 0.29 * scope.slab * z_step)
@@ -90,7 +113,9 @@ def light(microscope: Microscope, rng: np.random.Generator, dye: Image, step: ND
             weights = share * np.interp(np.abs(away), distances, near) * (1 + scope.reach)
             image += seen(weights.astype(np.float32), np.hypot(scope.blur_xy, scope.cone * (distance + 0.15)))
     if scope.haze:
-        image += np.float32(scope.haze) * seen(gaussian_rows(planes.astype(float), depth, 1.5 / step[0]), rng.uniform(0.4, 1.5))
+        image += np.float32(scope.haze) * seen(
+            gaussian_rows(planes.astype(float), depth, 1.5 / step[0]), rng.uniform(0.4, 1.5)
+        )
     down = np.linspace(0, 1, len(planes), dtype=np.float32)[:, None, None]
     if scope.scatter:
         sigma = scope.scatter / step[2]
@@ -113,7 +138,8 @@ def detect(microscope: Microscope, rng: np.random.Generator, image: Image, width
     if scope.smoothing_px:
         recorded = blurred(recorded, (0, scope.smoothing_px, scope.smoothing_px))
     if scope.black_level and scope.cut_out:
-        recorded *= blurred(image, (0, 0.15 * width_px, 0.15 * width_px)) > scope.black_level
+        sigma = spread(rng, 0.03, 0.2) * width_px
+        recorded *= blurred(recorded, (0, sigma, sigma)) > scope.black_level
     elif scope.black_level:
         recorded = np.maximum(recorded - np.float32(scope.black_level), 0)
     if scope.saturation:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoteach.simulate.fields import Image
+from cytoteach.simulate.fields import Image, spread
 from cytoteach.simulate.microscope import Microscope, detect, light
 from cytoteach.simulate.specimen import Specimen, grow
 from cytoteach.stack import Stack
@@ -36,7 +36,9 @@ def record(
     planes = (np.arange(shape[0]) + beyond) * between + between // 2
     voxel = 1 / np.array([depth_planes, width_px, width_px])
     step = voxel / [between, 1, 1]
-    halo = np.array([0.35 * microscope.blur_z + 0.15 * microscope.slab * voxel[0], *[0.3 * microscope.blur_xy] * 2])
+    halo = np.array(
+        [0.7 * microscope.blur_z + 0.1 * microscope.slab * voxel[0], *[0.6 * microscope.blur_xy] * 2]
+    )
     tissue = grow(specimen, rng, ((shape[0] + 2 * beyond) * between, *shape[1:]), step, halo)
     labels = tissue.labels[planes]
     image = light(microscope, rng, tissue.dye, step, planes, voxel[0])
@@ -51,3 +53,16 @@ def example_stack(seed: int = 0) -> tuple[Stack, NDArray[np.int16]]:
     recording = record(Specimen(), Microscope(), rng, shape=(40, 160, 160), width_px=20, depth_planes=6.7)
     counts = np.clip(100 + 600 * recording.image, 0, 4095).astype(np.uint16)
     return Stack(counts, voxel_size=(1.5, 0.5, 0.5)), recording.labels
+
+
+def random_stack(
+    seed: int | tuple[int, ...], *, view: int = 0, shape: tuple[int, int, int] = (22, 104, 104)
+) -> tuple[Stack, NDArray[np.int16]]:
+    """Any tissue in any microscope, with no voxel size, and its true labels. Views are stacks of one experiment."""
+    rng = np.random.default_rng(seed)
+    specimen, microscope = Specimen.random(rng), Microscope.random(rng)
+    width, depth = spread(rng, 9, 22), spread(rng, 1.6, 9)
+    made = record(
+        specimen, microscope, rng.spawn(view + 1)[view], shape=shape, width_px=width, depth_planes=depth
+    )
+    return Stack(made.image), made.labels

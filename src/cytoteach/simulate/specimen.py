@@ -47,7 +47,9 @@ class Specimen:
         """Any tissue, from lone round nuclei to packed, flat or barely stained ones."""
         nucleoli = int(rng.choice([0, 0, 1, 2, 4]))
         return cls(
-            layout=str(rng.choice(["full", "ball", "shell", "sheet", "patches"], p=[0.3, 0.3, 0.15, 0.1, 0.15])),
+            layout=str(
+                rng.choice(["full", "ball", "shell", "sheet", "patches"], p=[0.3, 0.3, 0.15, 0.1, 0.15])
+            ),
             spacing=rng.uniform(0.72, 1.1) if rng.random() < 0.6 else rng.uniform(1.0, 1.6),
             fill=1.0 if rng.random() < 0.65 else spread(rng, 0.002, 0.2, 0.9),
             size_spread=rng.uniform(0.03, 0.25),
@@ -59,7 +61,9 @@ class Specimen:
             brightness_spread=spread(rng, 0.1, 0.9, 0.92),
             chromatin=spread(rng, 0.06, 0.55, 0.85),
             grain=spread(rng, 0.07, 0.3),
-            rim=float(rng.choice([0, rng.uniform(-0.8, 0), rng.uniform(0, 0.55), 0.92], p=[0.4, 0.3, 0.26, 0.04])),
+            rim=float(
+                rng.choice([0, rng.uniform(-0.8, 0), rng.uniform(0, 0.55), 0.92], p=[0.4, 0.3, 0.26, 0.04])
+            ),
             nucleoli=nucleoli,
             nucleolus_radius=rng.uniform(0.1, 0.27) / max(nucleoli, 1) ** 0.4,
             chromocentres=int(rng.choice([0, 0, 0, 3, 8])),
@@ -79,7 +83,9 @@ class Tissue:
     """(n, 3): each nucleus's whole length along z, y and x."""
 
 
-def grow(specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int, int], step: Floats, halo: Floats) -> Tissue:
+def grow(
+    specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int, int], step: Floats, halo: Floats
+) -> Tissue:
     """Draw a specimen on voxels of size `step`. Labels reach `halo` beyond the dye, as outlines by eye do."""
     region, normals = _region(specimen, rng, shape, step)
     centres, radii = _places(specimen, rng, region, step)
@@ -118,15 +124,22 @@ def grow(specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int, in
     around = np.float32(specimen.cytoplasm) * region * mottle
     specks = rng.poisson(specimen.debris * 0.15 * np.prod(shape * step))
     places = rng.uniform(0, shape * step, (specks, 3))
+    if rng.random() < 0.4:  # Dead cells leave their fragments in heaps.
+        places = places[np.arange(specks) // 4] + rng.normal(0, 0.25, (specks, 3))
     around += _spots(shape, step, places, rng.uniform(0.04, 0.15, specks), rng.lognormal(0.2, 0.9, specks))
     return Tissue(stain + around * (1 - cover), labels, extents + 2 * halo)
 
 
-def _region(specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int, int], step: Floats) -> tuple[Image, Any]:
+def _region(
+    specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int, int], step: Floats
+) -> tuple[Image, Any]:
     """Where there is tissue, from 0 to 1, and a function that gives its normals at (n, 3) points."""
     size = shape * step
     middle = size * rng.uniform(0.35, 0.65, 3)
-    z, y, x = (np.float32(grid * each - mid) for grid, each, mid in zip(np.ogrid[tuple(map(slice, shape))], step, middle, strict=True))
+    z, y, x = (
+        np.float32(grid * each - mid)
+        for grid, each, mid in zip(np.ogrid[tuple(map(slice, shape))], step, middle, strict=True)
+    )
     direction = Rotation.random(rng=rng).apply([1, 0, 0])
     if specimen.layout in ("ball", "shell"):
         radius = size[1:].mean() * rng.uniform(0.25, 0.55)
@@ -148,7 +161,9 @@ def _region(specimen: Specimen, rng: np.random.Generator, shape: tuple[int, int,
     return np.clip(inward * 2 + 0.4, 0, 1), normals
 
 
-def _places(specimen: Specimen, rng: np.random.Generator, region: Image, step: Floats) -> tuple[Floats, Floats]:
+def _places(
+    specimen: Specimen, rng: np.random.Generator, region: Image, step: Floats
+) -> tuple[Floats, Floats]:
     """Centres and radii of nuclei, thrown at the tissue until no more fit."""
     size = region.shape * step
     tries = rng.poisson(specimen.fill * 14 * np.prod(size + 0.6))
@@ -228,7 +243,9 @@ def _stain(
             wall = max(1 - (rival[at] - depth[at]) / (4 * max(gap, pixel)), 0) * min(gap / pixel, 1)
             cover[at] = min(edge, 1 - wall)
             out = min(max(depth[at], 1 - (rival[at] - depth[at]) / 2), 1)
-            profile = 1 - rims[i] + 1.6 * rims[i] * out**6 if rims[i] > 0 else 1 - rims[i] * (0.6 - 1.5 * out**2)
+            profile = (
+                1 - rims[i] + 1.6 * rims[i] * out**6 if rims[i] > 0 else 1 - rims[i] * (0.6 - 1.5 * out**2)
+            )
             dye[at] = cover[at] * brightness[i] * profile * np.exp(roughness[i] * chromatin[at])
     return dye, cover
 
@@ -241,6 +258,10 @@ def _spots(shape: tuple[int, int, int], step: Floats, places: Floats, radii: Flo
         for z in _span(pz, radii[i] + step[2], step[0], shape[0]):
             for y in _span(py, radii[i] + step[2], step[1], shape[1]):
                 for x in _span(px, radii[i] + step[2], step[2], shape[2]):
-                    away = np.sqrt((z * step[0] - pz) ** 2 + (y * step[1] - py) ** 2 + (x * step[2] - px) ** 2)
-                    image[z, y, x] = max(image[z, y, x], values[i] * min(0.5 + (radii[i] - away) / step[2], 1))
+                    away = np.sqrt(
+                        (z * step[0] - pz) ** 2 + (y * step[1] - py) ** 2 + (x * step[2] - px) ** 2
+                    )
+                    image[z, y, x] = max(
+                        image[z, y, x], values[i] * min(0.5 + (radii[i] - away) / step[2], 1)
+                    )
     return image

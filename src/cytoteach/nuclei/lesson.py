@@ -1,0 +1,159 @@
+"""Teaching nuclei by judging one outline at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cytoteach.corrections import Correction, corrected
+from cytoteach.errors import CytoteachError
+from cytoteach.history import Lesson
+from cytoteach.measure.labels import bodies_in
+from cytoteach.model import Findings, Model
+from cytoteach.nuclei.answers import (
+    VERDICTS,
+    Answer,
+    Labels,
+    Learner,
+    Pointer,
+    Question,
+    StoredTeaching,
+    Teaching,
+    Verdict,
+)
+from cytoteach.nuclei.survey import width_vox
+from cytoteach.objects import Outline
+from cytoteach.stack import Stack
+
+METHODS = ("network", "planes")
+
+
+class NucleusLesson(Lesson[Teaching]):
+    """Learns what a nucleus is from the user's verdicts.
+
+    Parameters
+    ----------
+    stacks : sequence of Stack
+        A few typical stacks of the experiment.
+    method : "network" or "planes"
+        The default method, or that of Beaver et al. (2007).
+    diameter : float
+        Width of a typical nucleus in micrometres, or in pixels for stacks with no voxel size. It is estimated
+        for each stack unless given.
+    """
+
+    action_type = StoredTeaching
+
+    def __init__(
+        self, stacks: Sequence[Stack] | Stack, *, method: str = "network", diameter: float | None = None
+    ) -> None:
+        stacks = [stacks] if isinstance(stacks, Stack) else stacks
+        if (
+            not isinstance(stacks, Sequence)
+            or not stacks
+            or not all(isinstance(each, Stack) for each in stacks)
+        ):
+            raise CytoteachError(
+                "A lesson needs a list of stacks; make them with open_stack(path) or Stack(array)."
+            )
+        if method not in METHODS:
+            raise CytoteachError(f"There is no method {method!r} for nuclei; choose {' or '.join(METHODS)}.")
+        if diameter is not None:
+            for stack in stacks:
+                width_vox(stack, diameter)
+        super().__init__(stacks, method, {"diameter": None if diameter is None else float(diameter)})
+
+    @classmethod
+    def blank(cls, stacks: Sequence[Stack], method: str, options: dict[str, Any]) -> Self:
+        return cls(stacks, method=method, diameter=options.get("diameter"))
+
+    @property
+    def model(self) -> Model:
+        """The model that follows from all that was taught. It never changes; the next answer makes a new one."""
+        return self._learner.model(self.taught)
+
+    @property
+    def taught(self) -> tuple[Teaching, ...]:
+        """The log without its corrections."""
+        return tuple(action for action in self.actions if not isinstance(action, Correction))
+
+    def ask(self) -> Question | None:
+        """The outline whose verdict should help most; None when nothing is left to ask."""
+        return self._learner.ask(self.taught)
+
+    def answer(self, question: Question, verdict: Verdict) -> None:
+        """Judge an outline as "good", "too_small", "too_large", "merged" or "not_nucleus"."""
+        if verdict not in VERDICTS:
+            raise CytoteachError(f"{verdict!r} is no answer; choose one of {', '.join(VERDICTS)}.")
+        self._judge(question, verdict)
+
+    def skip(self, question: Question) -> None:
+        """Pass. The outline is not asked about again."""
+        self._judge(question, None)
+
+    def point_at(self, stack_index: int, voxel: Sequence[float]) -> None:
+        """Point at a nucleus that was missed, with any (z, y, x) voxel inside it."""
+        stack = self._stack(stack_index)
+        try:
+            z, y, x = (round(float(each)) for each in voxel)
+        except (TypeError, ValueError, OverflowError):
+            raise CytoteachError(f"{voxel!r} is no voxel; give three numbers, (z, y, x).") from None
+        if not all(0 <= at < side for at, side in zip((z, y, x), stack.shape, strict=True)):
+            raise CytoteachError(
+                f"The voxel {(z, y, x)} is outside stack {stack_index}, whose shape is {stack.shape}."
+            )
+        self.record(Pointer(stack=stack.fingerprint, voxel=(z, y, x)))
+
+    def add_labels(self, stack_index: int, labels: ArrayLike) -> None:
+        """Teach from a (Z, Y, X) label image that outlines some or all of a stack's nuclei; 0 is unmarked."""
+        stack, array = self._stack(stack_index), np.asarray(labels)
+        if array.shape != stack.shape:
+            raise CytoteachError(
+                f"The labels have shape {array.shape}, and stack {stack_index} has {stack.shape}."
+            )
+        outlines = tuple(Outline.of(body.box, body.mask) for body in bodies_in(array))
+        if not outlines:
+            raise CytoteachError("The labels are all 0; outline at least one nucleus.")
+        self.record(Labels(stack=stack.fingerprint, outlines=outlines))
+
+    def found(self, stack_index: int) -> Findings:
+        """What `segment` finds in one of the lesson's stacks, corrections included, but faster."""
+        stack = self._stack(stack_index)
+        findings = self._learner.found(self.taught, stack_index)
+        return replace(findings, bodies=corrected(findings.bodies, stack, self.corrections))
+
+    def explain(self, question: Question) -> list[str]:
+        """In plain words, what speaks against an outline, strongest first."""
+        return self._learner.explain(self.taught, question)
+
+    @cached_property
+    def _learner(self) -> Learner:
+        if self.method == "planes":
+            from cytoteach.nuclei.planes.learner import PlaneLearner
+
+            return PlaneLearner(self.stacks, self.options["diameter"])
+        from cytoteach.nuclei.teaching.learner import NetworkLearner
+
+        return NetworkLearner(self.stacks, self.options["diameter"])
+
+    def _stack(self, index: int) -> Stack:
+        if not isinstance(index, int | np.integer) or not 0 <= index < len(self.stacks):
+            raise CytoteachError(f"There is no stack {index!r}; this lesson has 0 to {len(self.stacks) - 1}.")
+        return self.stacks[index]
+
+    def _judge(self, question: Question, verdict: Verdict | None) -> None:
+        if not isinstance(question, Question):
+            raise CytoteachError(f"{question!r} is no question; pass what ask() returned.")
+        stack = self._stack(question.stack_index)
+        fits = all(
+            0 <= side.start and side.stop == side.start + size <= whole
+            for side, size, whole in zip(question.box, question.mask.shape, stack.shape, strict=True)
+        )
+        if not fits or not question.mask.any():
+            raise CytoteachError("The question's mask must fill its box, inside the stack, and not be empty.")
+        self.record(
+            Answer(stack=stack.fingerprint, outline=Outline.of(question.box, question.mask), verdict=verdict)
+        )

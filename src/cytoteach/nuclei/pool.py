@@ -1,0 +1,79 @@
+"""All candidates of one block of a stack, ready to be scored and drawn."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoteach.blocks import Block
+from cytoteach.nuclei.candidates import Candidates, candidates
+from cytoteach.nuclei.evidence import evidence
+from cytoteach.nuclei.features import features
+from cytoteach.nuclei.outlines import Extent, Outlines, draw
+from cytoteach.nuclei.pieces import Ids, Image, pieces
+from cytoteach.nuclei.survey import Survey
+from cytoteach.stack import Stack
+from cytoteach.threads import Progress, silent
+
+
+@dataclass(frozen=True)
+class Pool:
+    """It depends on the block, the survey and the network, and on nothing that is taught."""
+
+    survey: Survey
+    block: Block
+    """On the working grid."""
+    candidates: Candidates
+    features: NDArray[np.float32]
+    piece: Ids
+    """For each voxel of the block; -1 for none."""
+    inside: Image
+
+    @classmethod
+    def of(
+        cls, stack: Stack, survey: Survey, block: Block, network: bytes, progress: Progress = silent
+    ) -> Self:
+        """Run the network on a block, and propose."""
+        levels = survey.levels
+        background, contrast = (survey.background - levels.base) / levels.span, survey.contrast / levels.span
+        image = survey.grid.shrink(stack, block.box, levels)
+        parts = pieces(evidence(network, image, contrast, progress))
+        found = candidates(parts, image)
+        return cls(
+            survey,
+            block,
+            found,
+            features(found, survey.size_vox / survey.grid.steps, background, contrast),
+            np.append(np.int32(-1), parts.piece).take(parts.entry),
+            np.append(np.float32(0), parts.votes[:, 3]).take(parts.entry),
+        )
+
+    @property
+    def origin(self) -> NDArray[np.float64]:
+        """The block's first working voxel."""
+        return np.array([side.start for side in self.block.box], float)
+
+    @property
+    def in_core(self) -> NDArray[np.bool_]:
+        """For each candidate: does it belong to this block, and not to a neighbour?"""
+        places = self.candidates.centres + 0.5
+        low, high = np.transpose([(side.start, side.stop) for side in self.block.core_in_box])
+        return np.asarray(((low <= places) & (places < high)).all(1))
+
+    def outlines(self, nodes: NDArray[np.integer], extent: Extent) -> Outlines:
+        """Some candidates on the stack's own grid. They may overlap."""
+        found, grid = self.candidates, self.survey.grid
+        stretch = np.array([extent.along_z, extent.along_xy, extent.along_xy])
+        geometry = self.origin, grid.steps, stretch, extent.level, np.array(grid.raw_shape)
+        return Outlines(
+            *draw(
+                nodes.astype(np.int32),
+                found.boxes,
+                found.centres,
+                found.parent,
+                self.piece,
+                self.inside,
+                *geometry,
+            )
+        )

@@ -1,0 +1,46 @@
+"""Train the prior: a tree that judges the candidates of many simulated microscopes."""
+
+import numpy as np
+
+from cytoteach.boosting import Tree, grow
+from cytoteach.nuclei.model import blocks_of
+from cytoteach.nuclei.outlines import Extent
+from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.survey import survey
+from cytoteach.simulate.nuclei import random_stack
+
+MOST_PER_STACK = 120
+
+
+def examples(network: bytes, seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The features of one stack's candidates, and each one's best IoU with a true nucleus."""
+    stack, truth = random_stack(seed)
+    seen = survey(stack, network)
+    if seen is None:
+        return None
+    pool = Pool.of(stack, seen, blocks_of(seen)[0], network)
+    nodes = np.random.default_rng(seed).permutation(len(pool.features))[:MOST_PER_STACK]
+    sizes, overlaps = np.bincount(truth.ravel()), np.zeros(len(nodes))
+    for index, outline in enumerate(pool.outlines(nodes, Extent()).masks()):
+        if outline:
+            box, mask = outline
+            shared = np.bincount(truth[box][mask], minlength=len(sizes))
+            overlaps[index] = (shared / (sizes + mask.sum() - shared))[1:].max(initial=0)
+    return pool.features[nodes], overlaps
+
+
+def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int) -> Tree:
+    gathered = [each for index in range(stacks) if (each := examples(network, (seed, 1, index)))]
+    features, overlaps = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
+    # Each example counts as partly good, so that of two passable outlines the better one scores higher.
+    goodness = np.clip((overlaps - 0.42) / 0.26, 0, 1)
+    weights, good = np.append(goodness, 1 - goodness), np.repeat([True, False], len(goodness))
+    used = weights > 0
+    return grow(
+        np.tile(features, (2, 1))[used],
+        good[used],
+        weights=weights[used],
+        rounds=rules,
+        loss="logistic",
+        smoothing=20,
+    )
