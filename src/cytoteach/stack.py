@@ -95,6 +95,8 @@ class Source:
     """Seconds since the scene's first time point."""
     stage_um: tuple[float, float] | None = None
     """The stage's position, as (y, x)."""
+    voxel_size: VoxelSize = (None, None, None)
+    """As the file states it, which is what other programs go by."""
 
 
 class Stack:
