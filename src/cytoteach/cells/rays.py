@@ -1,0 +1,183 @@
+"""The default method: find the chosen edges on rays from the centre, and fit a surface through them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoteach.cells.consensus import agreed_bins
+from cytoteach.cells.edges import EdgeFilter
+from cytoteach.cells.grid import Pyramid, Voxels, along_rays, exits
+from cytoteach.cells.sketch import limits
+from cytoteach.harmonics import BANDS, Floats, globe
+from cytoteach.kernels import kernel
+
+Boundary = Literal["falling", "rising", "crest"]
+"""Where on a band of stain the surface lies: on its outer slope, on its inner slope, or in its middle."""
+
+P = dict(
+    rays=2560,
+    snr=3.0,
+    rel=0.5,
+    tol=20.0,
+    stiff=0.25,
+    cross=0.6,
+    bend=5e-5,
+    crest=3.0,
+    last=1.0,
+    half=0.2,
+    patches=320,
+    pw=1.0,
+)
+NEAREST, FARTHEST = 0.35, 2.0
+"""The part of a ray that is searched, in radii of the cell."""
+_GROWTH = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """The places on the rays about `centre` that look like the boundary."""
+
+    centre: Floats
+    radius: float
+    """The cell's rough radius."""
+    step: float
+    ray: NDArray[np.int64]
+    distance: Floats
+    weight: Floats
+    """From 0 to 1."""
+    exits: Floats
+    """For each ray of a `globe`, where it leaves the stack."""
+
+
+def sighted(
+    pyramid: Pyramid, centre: Floats, radius: float, others: Floats, edges: EdgeFilter, boundary: Boundary
+) -> Sightings:
+    """Weigh each slope on each ray by its likeness to the chosen edges and by its signal-to-noise ratio."""
+    step = pyramid.finest
+    directions = globe(P["rays"] if radius > 12 * step else 640).directions
+    stride = step / 2
+    radii = np.arange(
+        NEAREST * radius - (edges.length + 2) * stride, FARTHEST * radius + edges.length * stride, stride
+    )
+    grid = pyramid.around(centre, radii[-1], step)
+    ends = exits(grid, centre, directions)
+    lasts = ((np.minimum(ends, limits(centre, directions, others)) - radii[0]) / stride).astype(np.int64)
+    values = along_rays(grid, centre, directions, radii)
+    slopes = np.abs(values[::7, 2:] - values[::7, :-2])[np.arange(2, len(radii)) < lasts[::7, None]]
+    slopes = slopes[slopes > 1e-5 * np.abs(values[::7]).max()]
+    noise = float(np.median(slopes)) if len(slopes) else math.inf
+    sign = {"falling": -1, "rising": 1, "crest": 0}[boundary]
+    ray, place, size, relative, profiles = _slopes(
+        values, lasts, edges.length, sign, 1.5 * noise, int(2 * P["crest"])
+    )
+    likeness = 1 / (1 + (edges.nearest(np.ascontiguousarray(profiles.T))[0] / P["tol"]) ** 2)
+    weight = likeness * relative ** P["rel"] / (1 + (P["snr"] * noise / size) ** 4)
+    return Sightings(centre, radius, step, ray, np.maximum(radii[0] + place * stride, stride), weight, ends)
+
+
+@kernel
+def _slopes(
+    values: Voxels, lasts: NDArray[np.int64], length: int, sign: int, least: float, climb: int
+) -> tuple[NDArray[np.int64], Floats, Floats, Floats, Voxels]:
+    """Extremes of the derivative with this sign: ray, place, size, size over the ray's largest, and profile.
+
+    With a sign of 0 both kinds count, and each is placed on the crest that it leads up to.
+    """
+    rays, samples = values.shape
+    ray, found = np.empty(values.size, np.int64), np.empty((3, values.size))
+    profiles, slope = np.empty((values.size, length), np.float32), np.zeros(samples, np.float32)
+    count = 0
+    for own in range(rays):
+        line, first, largest = values[own], count, least
+        for at in range(1, samples - 1):
+            slope[at] = line[at + 1] - line[at - 1]
+        for at in range(length + 2, min(samples - length - 1, lasts[own])):
+            way = 1 if slope[at] > 0 else -1
+            before, size, after = way * slope[at - 1], way * slope[at], way * slope[at + 1]
+            if size <= least or size <= before or size < after or way == -sign:
+                continue
+            shift = 0.5 * (before - after) / (before - 2 * size + after)
+            below, top = at + math.floor(shift), size
+            for entry in range(length):
+                index = below + 2 * (entry - length // 2)
+                value = slope[index] + (shift % 1) * (slope[index + 1] - slope[index])
+                profiles[count, entry], top = value, max(top, abs(value))
+            for entry in range(length):
+                profiles[count, entry] /= top
+            place = at + shift
+            if sign == 0:
+                foot = at
+                while abs(foot - at) < min(climb, length) and way * slope[foot + way] > 0.15 * size:
+                    foot += way
+                place = foot + way * min(
+                    way * slope[foot] / max(way * (slope[foot] - slope[foot + way]), 1e-3 * size), 1
+                )
+            ray[count], found[0, count], found[1, count] = own, place, size
+            largest = max(largest, size)
+            count += 1
+        for each in range(first, count):
+            found[2, each] = found[1, each] / largest
+    return ray[:count], found[0, :count], found[1, :count], found[2, :count], profiles[:count]
+
+
+def fitted(seen: Sightings) -> Floats:
+    """The coefficients of the surface: a coarse consensus, then fits with more bands in narrower windows."""
+    coarse = max(seen.step, seen.radius / 40)
+    return settled(seen, _consensus(seen), [(8, 2.5 * coarse), (12, 1.5 * coarse), (BANDS, seen.step)])
+
+
+def settled(seen: Sightings, coefficients: Floats, stages: Sequence[tuple[int, float]]) -> Floats:
+    """Draw a surface to the sightings near it. Each stage gives its bands, and how far is near."""
+    rays = globe(len(seen.exits))
+    for bands, width in stages:
+        now = rays.values(coefficients)
+        weight = _near(seen, now, width)
+        total = np.bincount(seen.ray, weight, len(now))
+        wanted = np.bincount(seen.ray, weight * seen.distance, len(now)) / (total + 1e-12)
+        coefficients = rays.fit(wanted, total / (total + P["half"]), coefficients, bands, P["bend"])
+    return coefficients
+
+
+def support(seen: Sightings, coefficients: Floats) -> tuple[float, float]:
+    """The share of a surface that rests on evidence, and the share that lies inside the stack."""
+    now = globe(len(seen.exits)).values(coefficients)
+    patch = _patches(len(now), 160)
+    evidence = np.minimum(np.bincount(seen.ray, _near(seen, now, seen.step), len(now)), 1)
+    shares = np.bincount(patch, evidence) / np.bincount(patch)
+    return float(np.minimum(shares / 0.4, 1).mean()), float(np.mean(now < seen.exits))
+
+
+def _near(seen: Sightings, radii: Floats, width: float) -> Floats:
+    return np.asarray(seen.weight * np.exp(-0.5 * ((seen.distance - radii[seen.ray]) / width) ** 2))
+
+
+from functools import cache
+
+
+@cache
+def _patches(rays: int, count: int) -> NDArray[np.intp]:
+    """For each ray, the nearest of `count` directions."""
+    return np.asarray(np.einsum("ij,kj->ik", globe(rays).directions, globe(count).directions).argmax(1))
+
+
+def _consensus(seen: Sightings) -> Floats:
+    from scipy import ndimage
+
+    count = P["patches"]
+    patch = _patches(len(seen.exits), count)
+    sizes = np.bincount(patch)
+    radii = seen.radius * np.exp(np.arange(math.log(NEAREST), math.log(FARTHEST), _GROWTH))
+    bins = np.clip(np.rint(np.log(seen.distance / radii[0]) / _GROWTH), 0, len(radii) - 1).astype(int)
+    votes = np.bincount(patch[seen.ray] * len(radii) + bins, seen.weight, count * len(radii))
+    evidence = (
+        np.minimum(ndimage.convolve1d(votes.reshape(count, -1) / sizes[:, None], [0.6, 1, 0.6]), 1) ** P["pw"]
+    )
+    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (7, 0)))[:, :-7]
+    beyond = radii > (np.bincount(patch, seen.exits) / sizes)[:, None]
+    merit = np.maximum(evidence, 0.2 * beyond) - P["cross"] * passed
+    chosen = radii[agreed_bins(merit, _GROWTH, P["stiff"])]
+    return globe(count).expansion(chosen, 8)

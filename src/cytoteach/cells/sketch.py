@@ -1,0 +1,93 @@
+"""A cell's rough shape, from its strongest edges alone. It needs no lesson."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cytoteach.cells.consensus import agreed_bins
+from cytoteach.cells.grid import Pyramid, along_rays, exits
+from cytoteach.harmonics import Floats, globe
+from cytoteach.surface import centroid
+
+DIRECTIONS = 100
+NOBODY = np.empty((0, 3))
+_GROWTH = 0.06
+_RADII = np.exp(_GROWTH * np.arange(-19.5, 13))
+_NEAREST_SHARE = 0.45
+_INSIDE_BINS = 7
+_UNSEEN = 0.45  # The evidence that a ray is granted beyond the stack's border.
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Radii about `centre` in the directions of ``globe(DIRECTIONS)``."""
+
+    centre: Floats
+    radii: Floats
+    quality: float
+    """From 0 to 1: how clearly an edge surrounds it."""
+
+    @property
+    def radius(self) -> float:
+        """That of a ball of the same volume."""
+        return float(np.cbrt(np.mean(self.radii**3)))
+
+    @property
+    def merit(self) -> float:
+        """Decides between rivals. Size counts too, since a cell's organelles are often rounder than the cell."""
+        return self.quality + 0.1 * float(np.log(self.radius))
+
+    @property
+    def centroid(self) -> Floats:
+        """Its centre of mass."""
+        return self.centre + centroid(globe(DIRECTIONS).directions, self.radii)
+
+    def reached(self, points: Floats) -> Floats:
+        """For (n, 3) points: 0 at the centre, 1 on the surface."""
+        offsets = points - self.centre
+        nearest = np.einsum("ij,kj->ik", offsets, globe(DIRECTIONS).directions).argmax(1)
+        return np.asarray(np.linalg.norm(offsets, axis=1) / self.radii[nearest])
+
+
+def sketched(pyramid: Pyramid, centre: Floats, radius: float, others: Floats = NOBODY) -> Sketch:
+    """The best closed edge within a factor of two of `radius`, clear of the (n, 3) centres of `others`."""
+    for _ in range(4):
+        sketch = _sketch_from(pyramid, centre, radius, others)
+        moved = np.clip(sketch.centroid, pyramid.low, pyramid.high)
+        if np.linalg.norm(moved - centre) < 0.1 * radius and 0.8 < sketch.radius / radius < 1.25:
+            break
+        centre, radius = moved, max(sketch.radius, pyramid.finest)
+    return sketch
+
+
+def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats) -> Sketch:
+    directions = globe(DIRECTIONS).directions
+    grid = pyramid.around(centre, radius * _RADII[-1], radius / 10)
+    radii = radius * np.sqrt(_RADII[1:] * _RADII[:-1])
+    values = along_rays(grid, centre, directions, radius * _RADII)
+    falling = -np.diff(values) / np.diff(_RADII)
+    seen = radii < exits(grid, centre, directions)[:, None]
+    own = radii < limits(centre, directions, others)[:, None]
+    slope = np.maximum(falling, -0.6 * falling) * (seen & own)
+    peaks = slope.max(1, keepdims=True)
+    # Rounding leaves ripples on a constant stack.
+    floor = 0.2 * peaks.mean() + 1e-4 * np.abs(values).max() + 1e-35
+    evidence = slope / (peaks + floor)
+    # An edge well inside speaks against a radius: the ray has probably left its cell there.
+    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (_INSIDE_BINS, 0)))[:, :-_INSIDE_BINS]
+    merit = np.where(seen, evidence, _UNSEEN) - 0.3 * passed
+    bins = agreed_bins(np.where(own, merit, -1), _GROWTH, 0.25, sweeps=2)
+    rays = np.flatnonzero(seen[np.arange(DIRECTIONS), bins])
+    inner = (np.abs(falling) / (peaks + floor))[radii < 0.7 * radii[bins, None]]
+    judged = len(rays) > DIRECTIONS / 5 and len(inner) > DIRECTIONS
+    quality = float(evidence[rays, bins[rays]].mean() - inner.mean()) if judged else 0.0
+    return Sketch(centre, radii[bins], quality)
+
+
+def limits(centre: Floats, directions: Floats, others: Floats) -> Floats:
+    """How far each ray may run before it is much nearer to one of `others` than to `centre`."""
+    offsets = others - centre
+    along, squares = np.einsum("ij,kj->ik", directions, offsets), np.sum(offsets**2, 1)
+    room = along**2 - (1 - _NEAREST_SHARE**2) * squares
+    reach = (along - np.sqrt(np.abs(room))) / (1 - _NEAREST_SHARE**2)
+    return np.asarray(np.min(reach, 1, where=(room > 0) & (along > 0), initial=np.inf))
