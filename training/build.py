@@ -22,8 +22,8 @@ BUILT_IN = Path(__file__).parents[1] / "src/cytoteach/nuclei/built_in.model.json
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=36000, help="of the network; 0 keeps the one in OUT")
-    parser.add_argument("--batch", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=30000, help="of the network; 0 keeps the one in OUT")
+    parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")
     parser.add_argument("--threads", type=int, default=1)

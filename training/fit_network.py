@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -14,13 +15,15 @@ from torch.nn import functional as F
 POOL = 1500
 
 
-def batches(rng: np.random.Generator, size: int) -> Iterator[list[Tensor]]:
-    """Crops from a pool of scenes that is renewed all the time, so that each scene is cropped about 12 times."""
+def batches(rng: np.random.Generator, size: int) -> Iterator[tuple[int, list[Tensor]]]:
+    """Crops from a pool of scenes that is renewed all the time, so that each scene is cropped about 10 times."""
     pool = deque((scene(rng) for _ in range(200)), POOL)
     while True:
-        pool.extend(scene(rng) for _ in range(rng.poisson(size / 12)))
-        crops = [crop(rng, pool[index]) for index in rng.integers(len(pool), size=size)]
-        yield [torch.from_numpy(np.concatenate(parts)) for parts in zip(*crops, strict=True)]
+        pool.extend(scene(rng) for _ in range(rng.poisson(size / 10)))
+        depth = int(rng.choice([1, 2, 4, 8])) if rng.random() < 0.06 else CROP[0]  # Thin stacks too.
+        picks = rng.integers(len(pool), size=size * CROP[0] // depth)
+        crops = [crop(rng, pool[index], (depth, *CROP[1:])) for index in picks]
+        yield depth, [torch.from_numpy(np.concatenate(parts)) for parts in zip(*crops, strict=True)]
 
 
 def losses(voxels: Tensor, sizes: Tensor, targets: Tensor, true_sizes: Tensor) -> Tensor:
@@ -65,20 +68,19 @@ def fit_network(*, seed: int, steps: int, batch: int, device: str, bfloat16: boo
     inner = {name: each for name, each in network.named_parameters() if each.ndim == 4 and "head" not in name}
     others = [each for name, each in network.named_parameters() if name not in inner]
     optimisers = [
-        Muon(list(inner.values()), 0.012, 0.02),
+        Muon(list(inner.values()), 0.008, 0.015),
         torch.optim.AdamW(others, 0.003, weight_decay=0.003, fused=True),
     ]
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(
-            each, lambda step: min((step + 1) / 60, 1, 1.25 * (1 - step / steps) + 0.005)
-        )
+        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 60, 1.002 - step / steps))
         for each in optimisers
     ]
+    stream = batches(np.random.default_rng(seed), batch)
     recent, start = deque(maxlen=500), time.monotonic()
-    for step, tensors in zip(range(1, steps + 1), batches(np.random.default_rng(seed), batch), strict=False):
+    for step, (depth, tensors) in enumerate(islice(stream, steps), 1):
         planes, *truth = (each.to(device) for each in tensors)
         with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-            outputs = network(planes.to(torch.float32, memory_format=torch.channels_last), CROP[0])
+            outputs = network(planes.to(torch.float32, memory_format=torch.channels_last), depth)
         parts = losses(*outputs, *truth)
         network.zero_grad()
         parts.sum().backward()
@@ -92,4 +94,12 @@ def fit_network(*, seed: int, steps: int, batch: int, device: str, bfloat16: boo
                 f"step {step}, {time.monotonic() - start:.0f} s: inside, centre, offset, size {means}",
                 flush=True,
             )
+    # Normalise by the statistics of many batches, not of the last few.
+    with torch.no_grad():
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.reset_running_stats()
+                module.momentum = None
+        for depth, (planes, *_) in islice(stream, min(steps, 300)):
+            network(planes.to(device, torch.float32, memory_format=torch.channels_last), depth)
     return network

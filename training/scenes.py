@@ -1,19 +1,21 @@
 """Simulated examples for the network, on its working grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
 
+from cytoteach.nuclei.grid import USUAL
 from cytoteach.nuclei.levelling import levelled
 from cytoteach.simulate.fields import spread
 from cytoteach.simulate.microscope import Microscope
 from cytoteach.simulate.nuclei import record
 from cytoteach.simulate.specimen import Specimen
 
-SCENE = (18, 72, 72)
-CROP = (12, 48, 48)
-USUAL_DEPTH, USUAL_WIDTH = 5.0, 10.0
+SCENE = (22, 80, 80)
+CROP = (16, 56, 56)
+PLAIN = Specimen(shape_spread=0.02, lumps=0, chromatin=0, nucleoli=0, mitoses=0, debris=0, cytoplasm=0)
+PERFECT = Microscope(blur_xy=0, blur_z=0, defocus=0, haze=0, shading=0)
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,19 @@ class Scene:
 def scene(rng: np.random.Generator) -> Scene:
     """Most scenes have the scale of the working grid. The others teach the survey which way to zoom."""
     on_scale = rng.random() < 0.8
-    width = spread(rng, 7.5, 13.5) if on_scale else spread(rng, 3.5, 50)
-    microscope = Microscope.random(rng)
-    depth = rng.uniform(3.8, 6.8) / (1 + 1.4 * microscope.blur_z)
+    width = spread(rng, 7.5, 14) if on_scale else spread(rng, 3.5, 50)
+    specimen, microscope = Specimen.random(rng), Microscope.random(rng)
+    if rng.random() < 0.05:  # Beads and drawings, as people try first.
+        specimen = replace(PLAIN, layout="full", spacing=specimen.spacing + 0.2, fill=specimen.fill)
+        microscope = replace(
+            PERFECT, slab=microscope.slab, photons=10 * microscope.photons, flicker=microscope.flicker
+        )
+    depth = rng.uniform(3.8, 7.8) / (1 + 1.4 * microscope.blur_z)
     if rng.random() < (0.65 if microscope.defocus > 0.55 else 0.3):
         depth = spread(rng, 1.4, 3.6)
     if not on_scale and rng.random() < 0.7:
         depth = spread(rng, 1.1, 20)
-    made = record(Specimen.random(rng), microscope, rng, shape=SCENE, width_px=width, depth_planes=depth)
+    made = record(specimen, microscope, rng, shape=SCENE, width_px=width, depth_planes=depth)
     image, labels = made.image, made.labels
     if rng.random() < 0.12:
         blank_margin(rng, image, labels)
@@ -55,9 +62,7 @@ def blank_margin(rng: np.random.Generator, image: np.ndarray, labels: np.ndarray
     labels[margin] = 0
 
 
-def crop(
-    rng: np.random.Generator, source: Scene, shape: tuple[int, int, int] = CROP
-) -> tuple[np.ndarray, ...]:
+def crop(rng: np.random.Generator, source: Scene, shape: tuple[int, int, int]) -> tuple[np.ndarray, ...]:
     """A flipped crop: the input, the voxel targets and weights, and the log sizes."""
     z, y, x = (
         slice(first := rng.integers(whole - part + 1), first + part)
@@ -73,7 +78,7 @@ def crop(
     sizes = np.concatenate([[[1, 1]], np.c_[source.extents[:, 0], np.sqrt(source.extents[:, 1:].prod(1))]])
     targets = voxel_targets(np.ascontiguousarray(labels), sizes, 1.0 if source.on_scale else 0.25)
     coarse = labels[:, 2::4, 2::4]
-    logs = np.log(sizes / [USUAL_DEPTH, USUAL_WIDTH]).astype(np.float32)[coarse]
+    logs = np.log(sizes / USUAL[:2]).astype(np.float32)[coarse]
     return planes, targets, np.concatenate([logs, (coarse > 0)[..., None]], -1, dtype=np.float32)
 
 

@@ -48,11 +48,11 @@ class Microscope:
         """Any microscope, from a noise-free drawing to a hazy wide field or a starved live recording."""
         scope = cls(
             blur_xy=spread(rng, 0.02, 0.13, 0.93),
-            blur_z=spread(rng, 0.04, 0.38, 0.93),
+            blur_z=spread(rng, 0.05, 0.36, 0.95),
             slab=rng.random() * (rng.random() < 0.6),
             defocus=rng.uniform(0.1, 0.85) * (rng.random() < 0.6),
-            cone=spread(rng, 0.08, 0.6),
-            reach=spread(rng, 0.35, 2),
+            cone=spread(rng, 0.06, 0.6),
+            reach=spread(rng, 0.35, 2.5),
             lopsided=rng.uniform(-0.7, 0.7) * (rng.random() < 0.5),
             haze=spread(rng, 0.05, 1.5, 0.45),
             fading=spread(rng, 0.2, 2.2, 0.6),
@@ -121,7 +121,7 @@ def light(
         sigma = scope.scatter / step[2]
         image += down * (blurred(image, (1.5 * scope.scatter / z_step, sigma, sigma)) - image)
     gain = np.float32(scope.shading) * texture(rng, image.shape, (5 / z_step, 4 / step[1], 4 / step[2]))
-    gain += np.float32(scope.flicker) * rng.standard_normal(down.shape, np.float32)
+    gain += np.float32(scope.flicker) * np.clip(rng.standard_t(3, down.shape), -6, 4).astype(np.float32)
     return np.asarray(image * np.exp(gain - np.float32(scope.fading) * (down - 0.5)))
 
 

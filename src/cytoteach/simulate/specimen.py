@@ -24,6 +24,7 @@ class Specimen:
     spacing: float = 1.05
     """The least distance of two centres, over the sum of their radii. Below 1, nuclei press on each other."""
     fill: float = 1.0
+    in_rows: bool = False
     size_spread: float = 0.1
     shape_spread: float = 0.12
     flatness: float = 0.0
@@ -50,11 +51,12 @@ class Specimen:
             layout=str(
                 rng.choice(["full", "ball", "shell", "sheet", "patches"], p=[0.3, 0.3, 0.15, 0.1, 0.15])
             ),
-            spacing=rng.uniform(0.72, 1.1) if rng.random() < 0.6 else rng.uniform(1.0, 1.6),
+            spacing=rng.uniform(0.75, 1.1) if rng.random() < 0.55 else rng.uniform(1.0, 1.6),
             fill=1.0 if rng.random() < 0.65 else spread(rng, 0.002, 0.2, 0.9),
+            in_rows=rng.random() < 0.15,
             size_spread=rng.uniform(0.03, 0.25),
             shape_spread=spread(rng, 0.04, 0.3, 0.92),
-            flatness=rng.uniform(-0.6, 0.6) * (rng.random() < 0.35),
+            flatness=rng.uniform(-0.65, 0.85) * (rng.random() < 0.45),
             aligned=rng.random() < 0.5,
             lumps=spread(rng, 0.02, 0.11, 0.8),
             gap=spread(rng, 0.02, 0.14, 0.85),
@@ -67,7 +69,7 @@ class Specimen:
             nucleoli=nucleoli,
             nucleolus_radius=rng.uniform(0.1, 0.27) / max(nucleoli, 1) ** 0.4,
             chromocentres=int(rng.choice([0, 0, 0, 3, 8])),
-            mitoses=spread(rng, 0.02, 0.15, 0.5),
+            mitoses=spread(rng, 0.02, 0.15, 0.55),
             debris=spread(rng, 0.05, 2, 0.45),
             cytoplasm=spread(rng, 0.02, 0.6, 0.65),
         )
@@ -90,7 +92,8 @@ def grow(
     region, normals = _region(specimen, rng, shape, step)
     centres, radii = _places(specimen, rng, region, step)
     count = len(centres)
-    logs = rng.normal(0, specimen.shape_spread, (count, 3)) + specimen.flatness * np.array([-1, 0.5, 0.5])
+    flatness = specimen.flatness * rng.uniform(rng.choice([-0.2, 0.8]), 1.1, (count, 1))
+    logs = rng.normal(0, specimen.shape_spread, (count, 3)) + flatness * [-1, 0.5, 0.5]
     dividing = rng.random(count) < specimen.mitoses
     logs[dividing] = rng.normal([-0.6, 0.2, 0.1], 0.15, (dividing.sum(), 3))
     axes = radii[:, None] * np.exp(logs - logs.mean(1, keepdims=True)) * np.where(dividing, 0.8, 1)[:, None]
@@ -168,6 +171,10 @@ def _places(
     size = region.shape * step
     tries = rng.poisson(specimen.fill * 14 * np.prod(size + 0.6))
     centres = rng.uniform(-0.3, size + 0.3, (tries, 3))
+    if specimen.in_rows:
+        pitch = 1.12 * specimen.spacing
+        turn = Rotation.from_rotvec([rng.uniform(0, 3), *rng.normal(0, 0.05, 2)]).as_matrix()
+        centres = np.round(centres @ turn / pitch) * pitch @ turn.T + rng.normal(0, 0.07, centres.shape)
     voxels = np.clip(centres / step, 0, np.array(region.shape) - 1).astype(int)
     centres = centres[region[tuple(voxels.T)] > 0.9]
     radii = 0.5 * np.exp(np.clip(rng.normal(0.3, 1, len(centres)), -2, 2.5) * specimen.size_spread)

@@ -91,11 +91,19 @@ def test_size_verdicts_move_all_outlines(verdict, direction):
     assert direction * np.log(mean_volume(learner, taught) / mean_volume(learner, [])) > 0.15
 
 
+def test_approving_outlines_leaves_them_as_they_are(plain):
+    _, stack, learner = plain
+    taught = []
+    for _ in range(10):
+        taught.append(answer(stack, learner.ask(taught), "good"))
+    assert mean_volume(learner, taught) == pytest.approx(mean_volume(learner, []), rel=0.1)
+
+
 def test_rejecting_some_bright_debris_removes_the_rest_and_says_why():
     truth, light = scene(brightness=[1000, 1000, 3000])
     stack = imaged(light)
     learner, taught, debris = PlaneLearner([stack], None), [], []
-    while len(debris) < 2 or len(taught) < 6:
+    while not debris or len(taught) < 6:
         question = learner.ask(taught)
         is_debris = np.median(truth[question.box][question.mask]) % 3 == 0
         debris += [question] * int(is_debris)
