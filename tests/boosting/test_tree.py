@@ -24,6 +24,11 @@ def test_a_score_sums_the_rules_that_are_reached():
     assert NESTED.score([[1, 9], [2, 9], [2, 0], [np.nan, 0]]).tolist() == [-1, -2, 2.75, -0.5]
 
 
+def test_the_sum_of_two_trees_keeps_each_rule_under_its_own_parent():
+    first = Tree(n_features=2, root=1, rules=(Rule(parent=0, feature=1, threshold=4, below=0, above=8),))
+    assert first.plus(NESTED).score([[1, 9], [2, 9], [2, 0]]).tolist() == [8, 7, 3.75]
+
+
 def test_reasons_are_summed_by_feature_and_sorted():
     assert NESTED.reasons([9, 9]) == [Reason(1, True, 5, -4.5), Reason(0, True, 8, -1)]
     assert NESTED.reasons([0, 9], limit=1) == [Reason(0, False, 1, -1)]

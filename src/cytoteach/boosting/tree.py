@@ -61,6 +61,14 @@ class Tree(Record):
         numbers = np.array([(rule.threshold, rule.below, rule.above) for rule in self.rules], np.float32)
         return _scores(rows, self.root, places.reshape(-1, 2), numbers.reshape(-1, 3))
 
+    def plus(self, other: "Tree") -> "Tree":
+        """One tree whose scores are the sums of both, such as a prior and what was grown on it."""
+        shift = 2 * len(self.rules)
+        moved = (
+            rule.model_copy(update={"parent": rule.parent and rule.parent + shift}) for rule in other.rules
+        )
+        return Tree(n_features=self.n_features, root=self.root + other.root, rules=(*self.rules, *moved))
+
     def reasons(self, row: ArrayLike, *, limit: int = 3) -> list[Reason]:
         """What lowered the score of one example most, strongest first.
 

@@ -1,0 +1,1 @@
+"""Performance-based thresholding, the method of Beaver et al. (2007)."""
