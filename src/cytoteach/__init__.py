@@ -8,6 +8,7 @@ from cytoteach.version import __version__
 
 if TYPE_CHECKING:
     from cytoteach.api import load_model, open_lesson, segment
+    from cytoteach.batch import segment_files
     from cytoteach.cells.lesson import CellLesson
     from cytoteach.io import open_stack
     from cytoteach.nuclei.lesson import NucleusLesson
@@ -25,6 +26,7 @@ __all__ = [
     "open_lesson",
     "open_stack",
     "segment",
+    "segment_files",
 ]
 
 # Loaded on first use, so that `import cytoteach` and `cytoteach --help` stay quick.
@@ -37,6 +39,7 @@ _HOMES = {
     "open_lesson": "api",
     "open_stack": "io",
     "segment": "api",
+    "segment_files": "batch",
 }
 
 
