@@ -1,14 +1,19 @@
 """The objects that were found in a stack, and all that follows from them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import NDArray
 
-from cytoteach.measure.labels import LabelVolume
+from cytoteach.errors import CytoteachError
+from cytoteach.measure.labels import LabelVolume, bodies_in
+from cytoteach.measure.meshes import Mesh, mesh_of
 from cytoteach.measure.table import Columns, measure
-from cytoteach.model import Findings, Model
-from cytoteach.stack import Stack
+from cytoteach.model import Appearance, Findings, Model
+from cytoteach.objects import Body
+from cytoteach.stack import Stack, Volume
+from cytoteach.stored import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +41,15 @@ class Result:
         self.model = model
         self.lazy_labels = LabelVolume(self.bodies, stack.shape)
 
+    @classmethod
+    def of_labels(cls, stack: Stack, labels: Volume, *, name: object = "labels") -> Self:
+        """The result that a (Z, Y, X) label image from anywhere stands for. `name` is for refusals."""
+        if tuple(labels.shape) != stack.shape:
+            raise CytoteachError(
+                f"{name} has the shape {labels.shape} and the stack has {stack.shape}; give this stack's labels."
+            )
+        return cls(stack, Findings(bodies_in(labels, name), Appearance(voxel_size=stack.voxel_size)), None)
+
     @cached_property
     def labels(self) -> NDArray[Any]:
         """The (Z, Y, X) ids on the stack's own grid; 0 is background. It has 32 bits if an id needs them."""
@@ -52,3 +66,30 @@ class Result:
         import pandas as pd
 
         return pd.DataFrame(self.columns)
+
+    def mesh(self, label: int) -> Mesh:
+        """The closed surface of the object with this id: (n, 3) vertices in (z, y, x) µm, and (m, 3) faces."""
+        if label not in self._by_label:
+            raise CytoteachError(f"There is no object {label!r}; the ids are in the table's column 'label'.")
+        return mesh_of(self._by_label[label], self.stack.voxel_size)
+
+    def save(
+        self,
+        folder: PathLike,
+        *,
+        name: str | None = None,
+        labels: Literal["tiff", "zarr"] = "tiff",
+        meshes: Literal["ply", "obj"] | None = None,
+    ) -> list[Path]:
+        """Write NAME.labels.ome.tif, NAME.objects.csv, NAME.overview.png and NAME.record.json.
+
+        Without a `name`, it follows the stack's file, and never replaces the result of another stack.
+        With `meshes`, the folder NAME.meshes gets one file for each object. Returns the paths.
+        """
+        from cytoteach.saving import save_alone
+
+        return save_alone(self, Path(folder), name, labels, meshes)
+
+    @cached_property
+    def _by_label(self) -> dict[int, Body]:
+        return {body.label: body for body in self.bodies}

@@ -64,13 +64,19 @@ class Surface(Record):
         offsets = np.ascontiguousarray(voxels * np.array(self.spacing) - self.centre)
         return depths(radius_table(np.array(self.coefficients)), offsets)
 
+    def reached(self, voxels: NDArray[np.number]) -> Floats:
+        """For (n, 3) voxels: 0 at the centre, 1 on the surface."""
+        distances = np.linalg.norm(voxels * np.array(self.spacing) - self.centre, axis=1)
+        return np.asarray(distances / np.maximum(distances + self.depth(voxels), 1e-12))
+
     def voxels(self, shape: tuple[int, int, int]) -> tuple[Box, NDArray[np.bool_]]:
         """A box in a stack of `shape`, which may be empty, and the voxels in it whose centres are inside."""
         vertices, spacing = self.mesh()[0], np.array(self.spacing)
         low = np.clip(np.floor(vertices.min(0) / spacing), 0, shape).astype(int)
         high = np.clip(np.ceil(vertices.max(0) / spacing) + 1, low, shape).astype(int)
         mask = np.zeros(high - low, bool)
-        _fill(mask, radius_table(np.array(self.coefficients)), low * spacing - self.centre, spacing)
+        stride = min(max(int(self.radius / spacing[1:].max() / 12), 1), 8)
+        _fill(mask, radius_table(np.array(self.coefficients)), low * spacing - self.centre, spacing, stride)
         z, y, x = (slice(int(first), int(last)) for first, last in zip(low, high, strict=True))
         return (z, y, x), mask
 
@@ -151,20 +157,26 @@ def _radii_from(table: NDArray[np.float32], origin: Floats, directions: Floats) 
 
 
 @kernel
-def _fill(mask: NDArray[np.bool_], table: NDArray[np.float32], corner: Floats, spacing: Floats) -> None:
-    # Only the ends of each stride are looked up, unless the surface may pass between them.
-    for i in range(mask.shape[0]):
+def _fill(mask: NDArray[np.bool_], table: NDArray[np.float32], corner: Floats, spacing: Floats, stride: int) -> None:
+    """Look the depth up at every `stride`-th voxel of each plane, and interpolate between."""
+    depth, height, width = mask.shape
+    lattice = np.empty((height // stride + 2, width // stride + 2), np.float32)
+    line = np.full(lattice.shape[1] + 1, -1, np.float32)  # The last entry ends any run.
+    for i in range(depth):
         z = corner[0] + i * spacing[0]
-        for j in range(mask.shape[1]):
-            y, row = corner[1] + j * spacing[1], mask[i, j]
-            k, here = 0, _depth(table, z, y, corner[2])
-            while k < len(row):
-                stride = max(int(abs(here) / spacing[2]), 1)
-                there = _depth(table, z, y, corner[2] + (k + stride) * spacing[2])
-                while stride > 1 and (here >= 0) != (there >= 0):
-                    stride //= 2
-                    there = _depth(table, z, y, corner[2] + (k + stride) * spacing[2])
-                if here >= 0:
-                    for at in range(k, min(k + stride, len(row))):
-                        row[at] = True
-                k, here = k + stride, there
+        for j in range(len(lattice)):
+            for k in range(len(line) - 1):
+                lattice[j, k] = _depth(table, z, corner[1] + j * stride * spacing[1], corner[2] + k * stride * spacing[2])
+        for j in range(height):
+            near, far, share = lattice[j // stride], lattice[j // stride + 1], np.float32(j % stride / stride)
+            for k in range(len(near)):
+                line[k] = near[k] + share * (far[k] - near[k])
+            first = 0
+            for k in range(len(near)):
+                if (line[k] >= 0) != (line[k + 1] >= 0):
+                    crossing = math.ceil(stride * (k + line[k] / (line[k] - line[k + 1])))
+                    if line[k] >= 0:
+                        run = mask[i, j, first:crossing]
+                        for at in range(len(run)):
+                            run[at] = True
+                    first = crossing

@@ -12,7 +12,7 @@ from cytoteach.threads import in_parallel
 def bodies_of(
     labels: Sequence[int], surfaces: Sequence[Surface], scores: Sequence[float], shape: tuple[int, int, int]
 ) -> list[Body]:
-    """A voxel inside several surfaces goes to the one that it lies deepest in, or else to the first.
+    """A voxel inside several surfaces goes to the one whose centre it is nearest to, in shares of the radius, or else to the first.
 
     A cell's score falls with the share of its voxels that it loses so. A cell that is left with none is dropped.
     """
@@ -27,7 +27,7 @@ def bodies_of(
                 shared = np.argwhere(mask[both[0]] & filled[other][1][both[1]]) + [s.start for s in both[0]]  # noqa: RUF005
                 if len(shared):
                     voxels = shared + [side.start for side in box]  # noqa: RUF005
-                    lead = surfaces[own].depth(voxels) - surfaces[other].depth(voxels)
+                    lead = surfaces[other].reached(voxels) - surfaces[own].reached(voxels)
                     mask = mask.copy()
                     mask[tuple(shared[lead <= 0 if other < own else lead < 0].T)] = False
         kept = 1 if mask is whole else np.count_nonzero(mask) / np.count_nonzero(whole)

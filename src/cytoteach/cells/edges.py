@@ -15,7 +15,7 @@ from cytoteach.stored import Record
 
 Unit = Annotated[float, Field(ge=-1.01, le=1.01)]
 SHORTEST_PROFILE, LONGEST_PROFILE = 4, 32
-SHRINKAGE = 0.03
+SHRINKAGE = 0.02
 """Added to each variance, since normalising pins one entry of a profile."""
 
 
@@ -39,9 +39,9 @@ class Edge(Record):
         """Whether the stain gets brighter outwards here."""
         return self.mean[len(self.mean) // 2] > 0
 
-    def whitening(self) -> Floats:
+    def whitening(self, shrinkage: float = SHRINKAGE) -> Floats:
         """The lower triangular matrix that turns Mahalanobis distances into plain ones."""
-        lower = np.linalg.cholesky(np.array(self.covariance) + SHRINKAGE * np.eye(len(self.mean)))
+        lower = np.linalg.cholesky(np.array(self.covariance) + shrinkage * np.eye(len(self.mean)))
         return np.linalg.inv(lower)
 
     @model_validator(mode="after")
@@ -125,11 +125,10 @@ def _profiles(
 class EdgeFilter:
     """The Gaussians of the chosen clusters, ready for use."""
 
-    def __init__(self, edges: Sequence[Edge]) -> None:
-        self.edges = edges
+    def __init__(self, edges: Sequence[Edge], shrinkage: float = SHRINKAGE) -> None:
         self.length = len(edges[0].mean)
         self._means = np.array([edge.mean for edge in edges], np.float32)
-        self._whitening = np.array([edge.whitening() for edge in edges], np.float32)
+        self._whitening = np.array([edge.whitening(shrinkage) for edge in edges], np.float32)
 
     def nearest(self, profiles: Voxels) -> tuple[Voxels, NDArray[np.int32]]:
         """For (length, n) profiles, the least squared Mahalanobis distance, and which edge has it."""

@@ -1,11 +1,12 @@
 """The method of Keuper et al. 2010: filter response, plane detector, gradient vector flow, active surface."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from cytoteach.cells.edges import EdgeFilter, profiles_at
+from cytoteach.cells.edges import Edge, EdgeFilter, profiles_at
 from cytoteach.cells.grid import Grid, Voxels, value_at
 from cytoteach.harmonics import BANDS, UNIT_SPHERE, Floats, globe
 from cytoteach.kernels import kernel
@@ -13,17 +14,18 @@ from cytoteach.surface import VERTICES
 
 SMOOTHNESS = 0.05
 """The weight of the flow's smoothness, µ in Xu and Prince 1998."""
+SHRINKAGE = 0.1
+"""With less, clusters on the two slopes of a thin lining give two ridges, and the surface settles on the inner."""
 _SWEEPS = 6
 _STAGES = (3, 5, 8, 12, BANDS)
 _ITERATIONS = 30
 
 
-def maps(grid: Grid, centre: Floats, edges: EdgeFilter, step: float) -> tuple[Grid, Grid]:
+def maps(grid: Grid, centre: Floats, edges: Sequence[Edge], step: float) -> tuple[Grid, Grid]:
     """The filter response in a cell's crop, and the edge map that the plane detector makes of it."""
-    response = filter_response(grid, centre, edges, step)
+    response = filter_response(grid, centre, EdgeFilter(edges, SHRINKAGE), step)
     planes = np.maximum(plane_response(response, step).values, 0)
-    # The root lets faint stretches of the boundary hold the surface against strong organelles beside them.
-    return response, replace(grid, values=np.sqrt(np.minimum(planes / (np.quantile(planes, 0.999) or 1), 1)))
+    return response, replace(grid, values=np.minimum(planes / (np.quantile(planes, 0.999) or 1), 1))
 
 
 def filter_response(grid: Grid, centre: Floats, edges: EdgeFilter, step: float) -> Grid:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from cytoteach.cells import rays
@@ -63,10 +64,10 @@ class CellModel(Model):
         """The paper's filter response and edge map, in the crop of one cell of a survey."""
         from cytoteach.cells import flow
 
-        sketch, centre, edges = survey.sketches[cell], survey.centres[cell], EdgeFilter(self.edges)
-        reach = 1.1 * sketch.radii.max() + edges.length * survey.step
+        sketch, centre = survey.sketches[cell], survey.centres[cell]
+        reach = 1.1 * sketch.radii.max() + len(self.edges[0].mean) * survey.step
         crop = survey.pyramid.around(centre, reach, survey.step).crop(centre - reach, centre + reach)
-        return flow.maps(crop, centre, edges, survey.step)
+        return flow.maps(crop, centre, self.edges, survey.step)
 
     def _fit(self, survey: Survey, cell: int, edges: EdgeFilter) -> tuple[Surface, float, float]:
         """A cell's surface, the share of it that rests on evidence, and the share inside the stack."""
@@ -74,6 +75,12 @@ class CellModel(Model):
         others = survey.centres[survey.neighbours[cell]]
         seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
         coefficients = rays.fitted(seen) if self.method == "rays" else self._flowed(survey, cell)
+        if rays.P['again']:
+            s = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
+            if np.linalg.norm(s.centre - centre) > 0.05 * radius:
+                centre = np.array(s.centre)
+                seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
+                coefficients = rays.fitted(seen)
         surface = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
         return surface, *rays.support(seen, coefficients)
 

@@ -22,9 +22,9 @@ P = dict(
     rays=2560,
     snr=3.0,
     rel=0.5,
-    tol=20.0,
+    tol=50.0,
     stiff=0.25,
-    cross=0.6,
+    cross=0.8, lag=7, again=0,
     bend=5e-5,
     crest=3.0,
     last=1.0,
@@ -176,7 +176,7 @@ def _consensus(seen: Sightings) -> Floats:
     evidence = (
         np.minimum(ndimage.convolve1d(votes.reshape(count, -1) / sizes[:, None], [0.6, 1, 0.6]), 1) ** P["pw"]
     )
-    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (7, 0)))[:, :-7]
+    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (P['lag'], 0)))[:, :-P['lag']]
     beyond = radii > (np.bincount(patch, seen.exits) / sizes)[:, None]
     merit = np.maximum(evidence, 0.2 * beyond) - P["cross"] * passed
     chosen = radii[agreed_bins(merit, _GROWTH, P["stiff"])]

@@ -19,7 +19,7 @@ from cytoteach.io.image import Damage, Image
 from cytoteach.io.numbered import is_one_plane, with_its_fellows
 from cytoteach.io.readers import PICTURE_SUFFIXES, READERS, TIFF_SUFFIXES, reader_name
 from cytoteach.io.scene import Scene, scenes_of
-from cytoteach.stack import Box, Channel, LazyVolume, Source, Stack, checked_voxel_size
+from cytoteach.stack import Box, Channel, LazyVolume, Source, Stack, Volume, checked_voxel_size
 from cytoteach.stored import PathLike
 
 _PLANE_SUFFIXES = TIFF_SUFFIXES + PICTURE_SUFFIXES
@@ -121,6 +121,14 @@ class ImageFile:
                 place.image.voxel_size,
             ),
         )
+
+    def labels(self, *, time: int = 0) -> Volume:
+        """Its (Z, Y, X) label image."""
+        if len(self.scene(0).channels) > 1:
+            raise CytoteachError(
+                f"{self.path} has several channels, so it is no label image; give one with ids."
+            )
+        return self.stack(time=time).data
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -25,6 +25,8 @@ class Question:
     box: Box
     mask: NDArray[np.bool_]
     """Fills `box`."""
+    chance: float | None = None
+    """The score that the model gives this very outline, if it is one that the model would draw."""
 
 
 class Answer(Record):
@@ -34,6 +36,8 @@ class Answer(Record):
     stack: str
     outline: Outline
     verdict: Verdict | None
+    chance: Annotated[float, Field(ge=0, le=1)] | None = None
+    """What the model expected before the verdict."""
 
 
 class Pointer(Record):

@@ -155,5 +155,5 @@ class NucleusLesson(Lesson[Teaching]):
         if not fits or not question.mask.any():
             raise CytoteachError("The question's mask must fill its box, inside the stack, and not be empty.")
         self.record(
-            Answer(stack=stack.fingerprint, outline=Outline.of(question.box, question.mask), verdict=verdict)
+            Answer(stack=stack.fingerprint, outline=Outline.of(question.box, question.mask), verdict=verdict, chance=question.chance)
         )

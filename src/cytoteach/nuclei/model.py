@@ -19,6 +19,7 @@ from cytoteach.nuclei.grid import UNIT
 from cytoteach.nuclei.outlines import Extent, Outlines
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.survey import Survey, survey
+from cytoteach.nuclei.tilt import Tilt, chance
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.stored import parsed, read_document
@@ -38,6 +39,7 @@ class NucleusModel(Model):
     network: bytes = Field(repr=False)
     """ONNX."""
     prior: Tree = Field(repr=False)
+    tilt: Tilt = Tilt()
     learned: Tree | None = Field(None, repr=False)
     extent: Extent = Extent()
     diameter: PositiveFloat | None = None
@@ -86,8 +88,8 @@ class NucleusModel(Model):
 
     def chances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
         """For each candidate, the chance that it is one whole nucleus."""
-        scores = self.prior.score(features) + (self.learned.score(features) if self.learned else 0)
-        return np.asarray(0.5 + 0.5 * np.tanh(scores / 2), np.float64)
+        scores = self.tilt.scores(features, self.prior.score(features))
+        return chance(scores + (self.learned.score(features) if self.learned else 0))
 
 
 def blocks_of(seen: Survey) -> list[Block]:

@@ -13,17 +13,24 @@ from cytoteach.stored import Record
 
 Floats = NDArray[np.float64]
 Strengths = NDArray[np.uint8]
+LEVEL = 0.45
+"""An outline runs where the chance of being inside falls to this share of the object's highest."""
 Factor = Annotated[float, Field(ge=0.25, le=4)]
 
 
 class Extent(Record):
     """How a laboratory draws its outlines, against how the network would."""
 
-    level: Annotated[float, Field(gt=0, lt=1)] = 0.45
-    """An outline runs where the chance of being inside falls to this share of the object's highest."""
     along_z: Factor = 1.0
     along_xy: Factor = 1.0
-    """The outline is then stretched about its centre by these factors."""
+    """Outlines are stretched about their centres by these factors."""
+    with_brightness: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0
+    """Above 0, bright nuclei are drawn wider and dim ones tighter, as one threshold for all would."""
+
+    def stretches(self, log_brightness: Floats) -> Floats:
+        """(n, 3) factors along (z, y, x), for nuclei of these brightnesses relative to a typical one."""
+        swelling = np.exp(self.with_brightness * log_brightness[:, None] * [2, 1, 1])
+        return np.asarray(swelling * [self.along_z, self.along_xy, self.along_xy])
 
 
 @dataclass(frozen=True)
@@ -73,8 +80,7 @@ def draw(
     inside: Image,
     origin: Floats,
     steps: Floats,
-    stretch: Floats,
-    level: float,
+    stretches: Floats,
     raw_shape: NDArray[np.int64],
 ) -> tuple[Ids, Strengths]:
     """The outlines of the candidates `nodes`, by interpolating each one's chances of being inside.
@@ -83,11 +89,11 @@ def draw(
     """
     raw_boxes, total = np.empty((len(nodes), 6), np.int32), 0
     for i, node in enumerate(nodes):
-        size = 1
+        size, stretch = 1, stretches[i]
         for axis in range(3):
             centre = centres[node, axis]
-            low = origin[axis] + 0.5 + centre + (boxes[node, axis] - 1 + level - centre) * stretch[axis]
-            high = origin[axis] + 0.5 + centre + (boxes[node, 3 + axis] - level - centre) * stretch[axis]
+            low = origin[axis] + 0.5 + centre + (boxes[node, axis] - 1 + LEVEL - centre) * stretch[axis]
+            high = origin[axis] + 0.5 + centre + (boxes[node, 3 + axis] - LEVEL - centre) * stretch[axis]
             raw_boxes[i, axis] = min(max(np.ceil(low * steps[axis] - 0.5), 0), raw_shape[axis])
             raw_boxes[i, 3 + axis] = min(
                 max(np.floor(high * steps[axis] + 0.5), raw_boxes[i, axis]), raw_shape[axis]
@@ -97,7 +103,7 @@ def draw(
     strengths, at = np.zeros(total, np.uint8), 0
     for i, node in enumerate(nodes):
         field = _field(node, boxes[node], parent, piece, inside)
-        cut = np.float32(level * field.max())
+        cut, stretch = np.float32(LEVEL * field.max()), stretches[i]
         z0, zs = _places(0, raw_boxes[i], boxes[node], centres[node], origin, steps, stretch, field.shape[0])
         y0, ys = _places(1, raw_boxes[i], boxes[node], centres[node], origin, steps, stretch, field.shape[1])
         x0, xs = _places(2, raw_boxes[i], boxes[node], centres[node], origin, steps, stretch, field.shape[2])

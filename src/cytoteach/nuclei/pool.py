@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cytoteach.blocks import Block
 from cytoteach.nuclei.candidates import Candidates, candidates
 from cytoteach.nuclei.evidence import evidence
-from cytoteach.nuclei.features import features
+from cytoteach.nuclei.features import COLUMN, features
 from cytoteach.nuclei.outlines import Extent, Outlines, draw
 from cytoteach.nuclei.pieces import Ids, Image, pieces
 from cytoteach.nuclei.survey import Survey
@@ -17,7 +17,7 @@ from cytoteach.stack import Stack
 from cytoteach.threads import Progress, silent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pool:
     """It depends on the block, the survey and the network, and on nothing that is taught."""
 
@@ -61,19 +61,18 @@ class Pool:
         low, high = np.transpose([(side.start, side.stop) for side in self.block.core_in_box])
         return np.asarray(((low <= places) & (places < high)).all(1))
 
+    @property
+    def log_brightness(self) -> NDArray[np.float64]:
+        """For each candidate, relative to a typical nucleus, and within the range that outlines respond to."""
+        return np.clip(np.log(self.features[:, COLUMN["brightness"]], dtype=float), -1, 1)
+
     def outlines(self, nodes: NDArray[np.integer], extent: Extent) -> Outlines:
         """Some candidates on the stack's own grid. They may overlap."""
+        return self.stretched(nodes, extent.stretches(self.log_brightness[nodes]))
+
+    def stretched(self, nodes: NDArray[np.integer], stretches: NDArray[np.float64], every: ArrayLike = 1) -> Outlines:
+        """The same with (n, 3) factors, on a grid that has the middle one of `every` so many voxels."""
         found, grid = self.candidates, self.survey.grid
-        stretch = np.array([extent.along_z, extent.along_xy, extent.along_xy])
-        geometry = self.origin, grid.steps, stretch, extent.level, np.array(grid.raw_shape)
-        return Outlines(
-            *draw(
-                nodes.astype(np.int32),
-                found.boxes,
-                found.centres,
-                found.parent,
-                self.piece,
-                self.inside,
-                *geometry,
-            )
-        )
+        forest = found.boxes, found.centres, found.parent, self.piece, self.inside
+        shape = np.ceil(np.divide(grid.raw_shape, every)).astype(np.int64)
+        return Outlines(*draw(nodes.astype(np.int32), *forest, self.origin, grid.steps / every, stretches, shape))

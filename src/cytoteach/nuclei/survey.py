@@ -38,6 +38,8 @@ class Survey:
     """In raw values, as is `contrast`."""
     contrast: float
     voxel_size: VoxelSize
+    busiest_vox: NDArray[np.float64]
+    """A place with many nuclei."""
 
     @property
     def appearance(self) -> Appearance:
@@ -88,6 +90,7 @@ def survey(
         levels.base + final.background * levels.span,
         final.contrast * levels.span,
         stack.voxel_size,
+        seen.busiest(4 * final.size)[0],
     )
 
 

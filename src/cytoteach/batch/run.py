@@ -1,0 +1,207 @@
+"""The batch from start to end."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from cytoteach.api import built_in_model
+from cytoteach.batch.options import Options
+from cytoteach.batch.plan import Job, make_plan
+from cytoteach.batch.report import write_report
+from cytoteach.batch.scenes import Worker
+from cytoteach.batch.seeding import SeedFile
+from cytoteach.errors import CytoteachError
+from cytoteach.io import ImageFile
+from cytoteach.io.tables import join_tables
+from cytoteach.io.writing import remove_drafts
+from cytoteach.model import Model
+from cytoteach.records import RECORD_SUFFIX, ModelNote, Outcome, printable, read_outcome
+from cytoteach.saving import OUTPUT_SUFFIXES
+from cytoteach.stored import PathLike
+from cytoteach.threads import Progress, part, silent
+
+TABLE_NAME, REPORT_NAME = "objects.csv", "report.html"
+_WAY_OUT = "choose another folder with -o, or replace them with --overwrite"
+
+
+@dataclass(frozen=True)
+class Event:
+    """News of one scene, for a front end to show."""
+
+    kind: Literal["started", "finished", "kept"]
+    """A scene that an earlier run finished is kept."""
+    name: str
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a batch went."""
+
+    outcomes: dict[str, Outcome]
+    """The record of each scene of this run, under the name of its results."""
+    failures: list[str]
+    """One message for each file, scene or time point that failed."""
+    skipped: list[str]
+    """Single planes."""
+    table: Path
+    report: Path
+
+
+def segment_files(
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    model: Model | None = None,
+    *,
+    progress: Progress | None = None,
+    on_event: Callable[[Event], None] = lambda event: None,
+    **options: Any,
+) -> Summary:
+    """Segment every scene and time point of every file, and write the results into the folder `out`.
+
+    A file that fails is listed in the summary and never stops the rest. Called again, it keeps what is
+    finished. `objects.csv` and `report.html` cover all results of this model in `out`.
+
+    Parameters
+    ----------
+    inputs : path, or sequence of paths
+        Files and folders. Folders are searched with their subfolders.
+    model : Model
+        Without one, the built-in model finds nuclei.
+    progress : callable
+        Gets the share done, and cancels by raising.
+    **options
+        The fields of `cytoteach.batch.Options`, such as `channel`, `voxel_size` and `meshes`.
+    """
+    out, chosen = Path(out), Options(**options)
+    named = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    model = built_in_model() if model is None else model
+    if not isinstance(model, Model):
+        raise CytoteachError("segment_files takes a model; pass lesson.model or load_model(path).")
+    chosen.check(model)
+    seed_file = None if chosen.seeds is None else SeedFile(Path(chosen.seeds), chosen.seed_units)
+    worker = Worker(out, model, ModelNote.of(model), chosen, seed_file)
+    outcomes = _earlier_outcomes(out)
+    plan = make_plan(named, out, model, chosen, seed_file and seed_file.digest, outcomes)
+    if not plan.jobs and len(plan.failures) < 2:
+        raise CytoteachError(plan.failures[0] if plan.failures else _nothing_to_do(named, plan.skipped))
+    if seed_file:
+        seed_file.check_serves(plan.jobs)
+    _refuse_conflicts(worker, plan.jobs, outcomes)
+
+    model.save(out / f"{worker.note.sha256[:12]}.model.json")
+    remove_drafts(out)
+    failures = plan.failures + _run_jobs(worker, plan.jobs, outcomes, progress or silent, on_event)
+
+    order = {job.name: place for place, job in enumerate(plan.jobs)}
+    shown = {
+        name: outcomes[name]
+        for name in sorted(outcomes, key=lambda name: (order.get(name, -1), name))
+        if outcomes[name].model == worker.note and (out / outcomes[name].table).is_file()
+    }
+    failures = [printable(message) for message in failures]
+    table = join_tables(out / TABLE_NAME, [out / outcome.table for outcome in shown.values()])
+    write_report(out / REPORT_NAME, model, shown, failures, plan.skipped)
+    own = {name: outcome for name, outcome in shown.items() if name in order}
+    return Summary(own, failures, plan.skipped, table, out / REPORT_NAME)
+
+
+class _Cancelled(BaseException):
+    """Carries what the caller's callback raised past the handlers of a failing file."""
+
+
+def _run_jobs(
+    worker: Worker,
+    jobs: list[Job],
+    outcomes: dict[str, Outcome],
+    progress: Progress,
+    on_event: Callable[[Event], None],
+) -> list[str]:
+    """Bring `outcomes` up to date, and return the failures."""
+
+    def cancellable(share: float) -> None:
+        try:
+            progress(share)
+        except Exception as error:
+            raise _Cancelled(error) from None
+
+    failures: list[str] = []
+    file, done, total = None, 0, sum(job.settings.times for job in jobs)
+    for job in jobs:
+        stage = part(cancellable, done / total, (done + job.settings.times) / total)
+        done += job.settings.times
+        earlier = outcomes.pop(job.name, None)
+        if earlier and worker.is_done(job, earlier, worker.out, job.name, worker.options.labels):
+            outcomes[job.name] = earlier
+            on_event(Event("kept", job.name, earlier))
+            continue
+        on_event(Event("started", job.name))
+        try:
+            if file is None or file.path != job.path:
+                file = ImageFile(job.path, axes=worker.options.axes)
+            outcomes[job.name] = worker.run(job, file, stage)
+        except _Cancelled as cancelled:
+            raise cancelled.args[0] from None
+        except Exception as error:  # Not even a lack of memory, or a fault of ours, may stop the other files.
+            cause = str(error) if isinstance(error, CytoteachError) else f"{type(error).__name__}: {error}"
+            failures.append(
+                cause if cause.startswith((str(job.path), job.input.file)) else f"{job.path}: {cause}"
+            )
+        else:
+            failures += outcomes[job.name].failures
+            on_event(Event("finished", job.name, outcomes[job.name]))
+        progress(done / total)
+    progress(1.0)
+    return failures
+
+
+def _earlier_outcomes(out: Path) -> dict[str, Outcome]:
+    if os.path.lexists(out) and not out.is_dir():
+        raise CytoteachError(f"{out} is a file; give a folder for the results with -o.")
+    outcomes = {}
+    for path in sorted(out.glob(f"[!.]*{RECORD_SUFFIX}")):
+        with suppress(CytoteachError):  # A scene whose record is damaged is not done.
+            outcomes[path.name.removesuffix(RECORD_SUFFIX)] = read_outcome(path)
+    return outcomes
+
+
+def _refuse_conflicts(worker: Worker, jobs: list[Job], earlier: dict[str, Outcome]) -> None:
+    out = worker.out
+    written = [TABLE_NAME, REPORT_NAME, *(job.name + suffix for job in jobs for suffix in OUTPUT_SUFFIXES)]
+    if (
+        worker.seed_file
+        and (seeds := worker.seed_file.path.resolve()).parent == out.resolve()
+        and seeds.name in written
+    ):
+        raise CytoteachError(
+            f"The results would replace the seeds {seeds.name}; choose another folder with -o."
+        )
+    if worker.options.overwrite:
+        return
+    if others := [name for name, outcome in earlier.items() if outcome.model != worker.note]:
+        raise CytoteachError(f"{out} holds results of another model ({_some(others)}); {_WAY_OUT}.")
+    for job in jobs:
+        if job.name in earlier and (before := earlier[job.name].settings) != job.settings:
+            changed = [key.replace("_", " ") for key, value in job.settings if getattr(before, key) != value]
+            raise CytoteachError(
+                f"{out} holds results of {job.input.file} with other settings ({', '.join(changed)}); {_WAY_OUT}."
+            )
+    ours = earlier or (out / f"{worker.note.sha256[:12]}.model.json").exists()
+    if not ours and (foreign := [name for name in written if (out / name).is_file()]):
+        raise CytoteachError(
+            f"{out} holds files that the results would replace ({_some(foreign)}); {_WAY_OUT}."
+        )
+
+
+def _nothing_to_do(named: Sequence[Path], skipped: list[str]) -> str:
+    where = _some([str(path) for path in named])
+    if skipped:
+        return f"There is no 3D stack in {where}, only single planes ({_some(skipped)}); give a z-stack."
+    return f"There is no image file in {where}; give a microscope's file, or a folder of them."
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)

@@ -1,0 +1,5 @@
+"""Pictures of stacks and their objects."""
+
+from cytoteach.draw.overview import overview
+
+__all__ = ["overview"]

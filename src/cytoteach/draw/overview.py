@@ -1,0 +1,143 @@
+"""Three sections through a stack, in true proportions, with the outlines of its objects."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from cytoteach.measure.labels import LabelVolume
+from cytoteach.stack import Stack
+from cytoteach.wording import counted
+
+# Okabe and Ito's colours, which colour-blind readers tell apart.
+OUTLINE_COLOURS = (
+    (230, 159, 0),
+    (86, 180, 233),
+    (0, 190, 140),
+    (240, 228, 66),
+    (240, 110, 30),
+    (224, 131, 183),
+)
+_GREYS = 64
+"""As many as the eye tells apart on a screen. More would only keep noise, which is slow to compress."""
+_WHITE, _PAPER, _FIRST_COLOUR = _GREYS - 1, _GREYS, _GREYS + 1
+_PALETTE = [
+    *(round(255 * grey / _WHITE) for grey in range(_GREYS) for _ in "rgb"),
+    *(32, 36, 44),
+    *(value for colour in OUTLINE_COLOURS for value in colour),
+]
+_SIDE_PIXELS = (440, 1200)
+_GAP, _CAPTION = 10, 22
+
+
+def overview(stack: Stack, labels: LabelVolume) -> Image.Image:
+    """The xy, xz and yz sections that cut the most objects. Only these are read and painted."""
+    z, y, x = (_busiest(labels, axis) for axis in range(3))
+    extents = _proportions(stack, labels) * stack.shape
+    pixels = np.clip(2.5 * max(stack.shape), *_SIDE_PIXELS) / (extents[0] + extents[1:].max())
+    depth, height, width = np.maximum(np.round(extents * pixels), 8).astype(int).tolist()
+    everything = slice(None)
+    sections = [(z, everything, everything), (everything, y, everything), (everything, everything, x)]
+    views = [np.asarray(stack.data[section]) for section in sections], [labels[each] for each in sections]
+    for three in views:
+        three[2] = three[2].T
+    low, high = _display_range(*views)
+
+    right, below = max(width, 200) + 2 * _GAP, height + 2 * _CAPTION + _GAP
+    picture = Image.new("P", (right + max(depth, 80) + _GAP, below + depth + _CAPTION + _GAP), _PAPER)
+    corners = [(_GAP, _CAPTION + 2), (_GAP, below - 4), (right, _CAPTION + 2)]
+    sizes = [(width, height), (width, depth), (depth, height)]
+    captions = [f"xy at z = {z}", f"xz at y = {y}", f"yz at x = {x}"]
+    for values, ids, (left, top), size, caption in zip(*views, corners, sizes, captions, strict=True):
+        picture.paste(_panel(values, ids, size, low, high), (left, top))
+        _write(picture, caption, left, top - _CAPTION + 4)
+    bottom = picture.height - _CAPTION - 2
+    _write(picture, counted(len(labels.bodies), "object"), right, bottom)
+    _scale_bar(picture, bottom, width / stack.shape[2], stack.voxel_size[2])
+    picture.putpalette(_PALETTE)
+    return picture
+
+
+def _busiest(labels: LabelVolume, axis: int) -> int:
+    """The section that passes near the middle of the most objects; the central one among equals."""
+    side, (start, stop) = labels.shape[axis], labels.boxes[:, :, axis].T
+    rim = (stop - start) // 3
+    cut = (
+        np.bincount(start + rim, minlength=side + 1) - np.bincount(stop - rim, minlength=side + 1)
+    ).cumsum()
+    return int(np.argmax(cut[:side] - np.abs(np.arange(side) - side // 2) / side))
+
+
+def _proportions(stack: Stack, labels: LabelVolume) -> NDArray[np.float64]:
+    """The voxel's sides in pixel widths. An unknown z step is drawn so that the objects look round."""
+    z, y, x = stack.voxel_size
+    sides = labels.boxes[:, 1] - labels.boxes[:, 0]
+    guess = np.median(sides[:, 2] / sides[:, 0]) if len(sides) and not (z and x) else 1.0
+    return np.array([z / x if z and x else guess, y / x if y and x else 1.0, 1.0])
+
+
+def _display_range(values: list[NDArray[Any]], ids: list[NDArray[Any]]) -> tuple[float, float]:
+    """From the background to the bright parts of objects, however few those are."""
+    sample, inside = (
+        np.concatenate([view.flat[:: view.size // 4000 * 2 + 1] for view in three]) for three in (values, ids)
+    )
+    finite = np.isfinite(sample)
+    everywhere, objects = np.sort(sample[finite]), np.sort(sample[finite & (inside > 0)])
+    if not everywhere.size:
+        return 0.0, 1.0
+    low, high = float(everywhere[everywhere.size // 50]), float(everywhere[everywhere.size * 997 // 1000])
+    high = max(high, float(objects[objects.size * 98 // 100])) if objects.size else high
+    return low, high if high > low else low + max(abs(low), 1)
+
+
+def _panel(
+    values: NDArray[Any], ids: NDArray[Any], size: tuple[int, int], low: float, high: float
+) -> Image.Image:
+    shares = np.fmin(np.fmax((values.astype(np.float32) - low) / (high - low), 0), 1)
+    greys = Image.fromarray((_WHITE * shares**0.75).astype(np.uint8))  # The power lifts dim objects.
+    enlarged = size[0] >= values.shape[1] and size[1] >= values.shape[0]
+    panel = np.array(greys.resize(size, Image.Resampling.NEAREST if enlarged else Image.Resampling.BOX))
+    colours = Image.fromarray(ids.astype(np.int32)).resize(size, Image.Resampling.NEAREST)
+    shown = np.asarray(colours)
+    edge = np.zeros(shown.shape, bool)
+    down, across = shown[1:] != shown[:-1], shown[:, 1:] != shown[:, :-1]
+    edge[1:] |= down
+    edge[:-1] |= down
+    edge[:, 1:] |= across
+    edge[:, :-1] |= across
+    edge &= shown != 0
+    panel[edge] = _FIRST_COLOUR + shown[edge] % len(OUTLINE_COLOURS)
+    return Image.frombytes("P", size, panel.tobytes())
+
+
+def _scale_bar(picture: Image.Image, top: int, pixels_per_voxel: float, step_um: float | None) -> None:
+    pixels_per_unit = pixels_per_voxel / (step_um or 1)
+    power = 10.0 ** math.floor(math.log10(110 / pixels_per_unit))
+    length = max(each * power for each in (1, 2, 5) if each * power * pixels_per_unit <= 110.001)
+    end = _GAP + round(length * pixels_per_unit)
+    picture.paste(_WHITE, (_GAP, top + 7, end, top + 11))
+    _write(picture, f"{length:g} {'µm' if step_um else 'pixels'}", end + 8, top)
+
+
+def _write(picture: Image.Image, text: str, left: int, top: int) -> None:
+    for letter in text:
+        glyph = _glyph(letter)
+        picture.paste(glyph, (left, top))
+        left += glyph.width
+
+
+@cache
+def _glyph(letter: str) -> Image.Image:
+    """A letter in greys on the paper. Drawn once, since setting text costs more than the rest of a picture."""
+    font, drawn = ImageFont.load_default(14), letter.replace("µ", "u")
+    ink = Image.new("L", (round(font.getlength(drawn)), 18))
+    draw = ImageDraw.Draw(ink)
+    draw.text((0, 0), drawn, 255, font)
+    if letter == "µ":  # Pillow's font has none.
+        draw.line([(1, 10), (1, 17)], 230)
+    cover = np.asarray(ink) / 255
+    greys = np.where(cover > 0.05, 9 + cover * (_WHITE - 15), _PAPER).astype(np.uint8)
+    return Image.frombytes("P", ink.size, greys.tobytes())

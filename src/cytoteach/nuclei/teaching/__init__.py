@@ -1,0 +1,1 @@
+"""How the default method learns from a lesson, and what it asks."""

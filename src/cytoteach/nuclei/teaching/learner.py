@@ -1,0 +1,126 @@
+"""The default method's side of a lesson."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cytoteach.boosting import grow
+from cytoteach.model import Findings, taught_channel
+from cytoteach.nuclei.answers import Question, Teaching
+from cytoteach.nuclei.candidates import choose
+from cytoteach.nuclei.features import FEATURES
+from cytoteach.nuclei.model import WORTH_KEEPING, NucleusModel, built_in
+from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.teaching.bench import Bench
+from cytoteach.nuclei.teaching.conclusions import Conclusions, conclusions
+from cytoteach.nuclei.teaching.extents import Belief
+from cytoteach.nuclei.tilt import Tilt, quantities
+from cytoteach.objects import Outline
+from cytoteach.stack import Stack
+
+_EXAMPLES_PER_RULE = 25
+_MOST_RULES = 40
+
+
+@dataclass(frozen=True)
+class _State:
+    """What follows from one log."""
+
+    taught: tuple[Teaching, ...]
+    model: NucleusModel
+    belief: Belief
+    doubt: NDArray[np.float64]
+    """The covariance of the tilt."""
+    settled: set[tuple[Pool, int]]
+
+
+class NetworkLearner:
+    """Fits the extent, the tilt and a tree on top of the built-in model. The network runs once per stack."""
+
+    def __init__(self, stacks: Sequence[Stack], diameter: float | None) -> None:
+        self._benches = [Bench(stack, built_in().network, diameter) for stack in stacks]
+        self._untaught = built_in().model_copy(update={"diameter": diameter, "channel": taught_channel(stacks[0])})
+        self._conclusions: dict[Teaching, Conclusions] = {}
+        self._last: _State | None = None
+
+    def model(self, taught: Sequence[Teaching]) -> NucleusModel:
+        return self._state(taught).model
+
+    def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
+        bench = self._benches[stack_index]
+        pools = (bench.pool(index, keep=False) for index in range(len(bench.blocks)))
+        return self.model(taught).found_in(bench.stack, bench.survey, pools)
+
+    def ask(self, taught: Sequence[Teaching]) -> Question | None:
+        state, turn = self._state(taught), len(taught)
+        rng = np.random.default_rng(turn)
+        # Verdicts on clear nuclei teach the extent, which matters most at first.
+        probing = turn % 2 == 1 if turn < 24 else turn % 4 == 1
+        offers = [
+            (worth * rng.uniform(0.5, 1), index, bench.busiest, node, chance)
+            for index, bench in enumerate(self._benches)
+            if bench.busiest
+            for worth, node, chance in self._offers(state, bench.busiest, probing)
+        ]
+        extent = state.belief.probe(rng) if probing else state.model.extent
+        for _, index, pool, node, chance in sorted(offers, key=lambda offer: -offer[0]):
+            if outline := pool.outlines(np.array([node]), extent).masks()[0]:
+                return Question(index, *outline, None if probing else chance)
+        return None
+
+    def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:
+        match = self._benches[question.stack_index].match(Outline.of(question.box, question.mask))
+        if not match:
+            return ["nothing there looks like the inside of a nucleus"]
+        model, row, phrases = self.model(taught), match.pool.features[match.nodes[0]], list(FEATURES.values())
+        reasons = [reason for tree in (model.prior, model.learned) if tree for reason in tree.reasons(row)]
+        return list(dict.fromkeys(phrases[each.feature][each.above] for each in sorted(reasons, key=lambda each: each.value)))[:3]
+
+    def _offers(self, state: _State, pool: Pool, probing: bool) -> list[tuple[float, int, float]]:
+        """The best candidate for each place, with how much a verdict on it is expected to teach."""
+        model, features = state.model, pool.features
+        chances = model.chances(features)
+        contenders = choose(pool.candidates.parent, chances - WORTH_KEEPING * np.minimum(chances / 0.5, 1) - 0.005)
+        nodes = [node for node in np.flatnonzero((contenders == np.arange(len(chances))) & pool.in_core).tolist() if (pool, node) not in state.settled]
+        chances = chances[nodes]
+        if probing:
+            worth = chances**2
+        else:
+            terms = quantities(features[nodes], model.prior.score(features[nodes]))
+            worth = chances * (1 - chances) * np.sqrt(((terms @ state.doubt) * terms).sum(1))
+        return list(zip(worth.tolist(), nodes, chances.tolist(), strict=True))
+
+    def _state(self, taught: Sequence[Teaching]) -> _State:
+        if self._last is None or self._last.taught != tuple(taught):
+            self._last = self._fit(tuple(taught))
+        return self._last
+
+    def _fit(self, taught: tuple[Teaching, ...]) -> _State:
+        benches = {bench.stack.fingerprint: bench for bench in reversed(self._benches)}
+        for action in taught:
+            if action not in self._conclusions:
+                self._conclusions[action] = conclusions(action, benches[action.stack], self._untaught)
+        drawn = [self._conclusions[action] for action in taught]
+        features = np.array([row for each in drawn for row in each.features], np.float32).reshape(-1, len(FEATURES))
+        targets = np.array([target for each in drawn for target in each.targets], float)
+        weights = np.array([weight for each in drawn for weight in each.weights], float)
+        prior = self._untaught.prior.score(features).astype(float)
+        tilt, doubt = Tilt.fitted(features, prior, targets, weights)
+        learned = None
+        if rounds := min(int(weights.sum() / _EXAMPLES_PER_RULE), _MOST_RULES):
+            learned = grow(
+                np.tile(features, (2, 1)),
+                np.repeat([True, False], len(features)),
+                weights=np.append(weights * targets, weights * (1 - targets)),
+                prior=np.tile(tilt.scores(features, prior), 2),
+                rounds=rounds,
+                loss="logistic",
+                smoothing=8,
+            )
+        belief = Belief([evidence for each in drawn for evidence in each.extents])
+        seen = tuple(bench.survey.appearance for bench in self._benches if bench.survey)
+        changes = {"tilt": tilt, "learned": learned, "extent": belief.extent, "taught_on": seen}
+        settled = {node for each in drawn for node in each.settled}
+        return _State(taught, self._untaught.model_copy(update=changes), belief, doubt, settled)
