@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from cytoteach.corrections import Correction
 from cytoteach.model import Findings, Model
+from cytoteach.nuclei.tilt import WORTH_KEEPING
 from cytoteach.objects import Index, Outline
 from cytoteach.stack import Box
 from cytoteach.stored import Record
 
+if TYPE_CHECKING:
+    from cytoteach.nuclei.quality import Quality
+    from cytoteach.nuclei.survey import Survey
+
+Voxel = tuple[int, int, int]
 Verdict = Literal["good", "too_small", "too_large", "merged", "not_nucleus"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
@@ -26,7 +33,7 @@ class Question:
     mask: NDArray[np.bool_]
     """Fills `box`."""
     chance: float | None = None
-    """The score that the model gives this very outline, if it is one that the model would draw."""
+    """How likely the model holds it that this is one whole nucleus."""
 
 
 class Answer(Record):
@@ -38,6 +45,15 @@ class Answer(Record):
     verdict: Verdict | None
     chance: Annotated[float, Field(ge=0, le=1)] | None = None
     """What the model expected before the verdict."""
+
+    @property
+    def correction(self) -> Correction | None:
+        """What the verdict settles about its own stack, whatever the model learns from it."""
+        if self.verdict == "not_nucleus":
+            return Correction(stack=self.stack, removed=(self.outline,))
+        if self.verdict == "good" and self.chance is not None and self.chance < WORTH_KEEPING:
+            return Correction(stack=self.stack, kept=(self.outline,))
+        return None
 
 
 class Pointer(Record):
@@ -71,6 +87,15 @@ class Learner(Protocol):
 
     def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
         """What `model(taught)` finds in one of the lesson's stacks, quickly, from what is cached."""
+
+    def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
+        """The object that holds a voxel, or else the best rejected one."""
+
+    def survey(self, stack_index: int) -> "Survey | None":
+        """None if the stack is blank."""
+
+    def quality(self, taught: Sequence[Teaching]) -> "Quality":
+        """How good `model(taught)` seems to be."""
 
     def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:
         """In plain words, what speaks against an outline, strongest first."""

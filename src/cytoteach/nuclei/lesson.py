@@ -23,7 +23,10 @@ from cytoteach.nuclei.answers import (
     StoredTeaching,
     Teaching,
     Verdict,
+    Voxel,
 )
+from cytoteach.nuclei.growing import grown
+from cytoteach.nuclei.quality import Quality
 from cytoteach.nuclei.survey import width_vox
 from cytoteach.objects import Outline
 from cytoteach.stack import Stack
@@ -80,8 +83,24 @@ class NucleusLesson(Lesson[Teaching]):
         """The log without its corrections."""
         return tuple(action for action in self.actions if not isinstance(action, Correction))
 
+    @property
+    def corrections(self) -> tuple[Correction, ...]:
+        """The proofreading, for `segment(..., corrections=)`, and the verdicts that contradict the model.
+
+        So in the lesson's own stacks, what the user called no nucleus is gone and what they rescued is kept.
+        """
+        implied = (each.correction if isinstance(each, Answer) else each for each in self.actions)
+        return tuple(each for each in implied if isinstance(each, Correction))
+
     def ask(self) -> Question | None:
-        """The outline whose verdict should help most; None when nothing is left to ask."""
+        """The outline whose verdict should help most, or the one just pointed at. None when nothing is left."""
+        last = self.taught[-1] if self.taught else None
+        if isinstance(last, Pointer):
+            index = [stack.fingerprint for stack in self.stacks].index(last.stack)
+            question = self.outline_at(index, last.voxel)
+            asked = (each.outline for each in self.taught if isinstance(each, Answer))
+            if question and Outline.of(question.box, question.mask) not in asked:
+                return question
         return self._learner.ask(self.taught)
 
     def answer(self, question: Question, verdict: Verdict) -> None:
@@ -96,16 +115,38 @@ class NucleusLesson(Lesson[Teaching]):
 
     def point_at(self, stack_index: int, voxel: Sequence[float]) -> None:
         """Point at a nucleus that was missed, with any (z, y, x) voxel inside it."""
-        stack = self._stack(stack_index)
-        try:
-            z, y, x = (round(float(each)) for each in voxel)
-        except (TypeError, ValueError, OverflowError):
-            raise CytoteachError(f"{voxel!r} is no voxel; give three numbers, (z, y, x).") from None
-        if not all(0 <= at < side for at, side in zip((z, y, x), stack.shape, strict=True)):
-            raise CytoteachError(
-                f"The voxel {(z, y, x)} is outside stack {stack_index}, whose shape is {stack.shape}."
-            )
-        self.record(Pointer(stack=stack.fingerprint, voxel=(z, y, x)))
+        place = self._voxel(stack_index, voxel)
+        self.record(Pointer(stack=self.stacks[stack_index].fingerprint, voxel=place))
+
+    def outline_at(self, stack_index: int, voxel: Sequence[float]) -> Question | None:
+        """The outline at a (z, y, x) voxel, to judge: one that the model draws or rejected, or else a new one.
+
+        None if nothing stands out there.
+        """
+        place = self._voxel(stack_index, voxel)
+        if question := self._learner.outline_at(self.taught, stack_index, place):
+            return question
+        stack, seen = self.stacks[stack_index], self._learner.survey(stack_index)
+        body = grown(stack, place, seen.size_vox) if seen else None
+        return Question(stack_index, body.box, body.mask, 0.0) if body else None
+
+    def add_stack(self, stack: Stack) -> int:
+        """Teach on one more stack, and return its index. A stack that the lesson has keeps its index."""
+        if not isinstance(stack, Stack):
+            raise CytoteachError("add_stack takes a Stack; make one with open_stack(path) or Stack(array).")
+        known = [each.fingerprint for each in self.stacks]
+        if stack.fingerprint in known:
+            return known.index(stack.fingerprint)
+        if self.options["diameter"] is not None:
+            width_vox(stack, self.options["diameter"])
+        self.stacks.append(stack)
+        self.__dict__.pop("_learner", None)
+        self._set_log(self.actions, self.undone)
+        return len(known)
+
+    def quality(self) -> Quality:
+        """How good the model seems to be on the lesson's stacks, and whether more answers still help."""
+        return self._learner.quality(self.taught)
 
     def add_labels(self, stack_index: int, labels: ArrayLike) -> None:
         """Teach from a (Z, Y, X) label image that outlines some or all of a stack's nuclei; 0 is unmarked."""
@@ -144,6 +185,16 @@ class NucleusLesson(Lesson[Teaching]):
             raise CytoteachError(f"There is no stack {index!r}; this lesson has 0 to {len(self.stacks) - 1}.")
         return self.stacks[index]
 
+    def _voxel(self, index: int, voxel: Sequence[float]) -> Voxel:
+        shape = self._stack(index).shape
+        try:
+            z, y, x = (round(float(each)) for each in voxel)
+        except (TypeError, ValueError, OverflowError):
+            raise CytoteachError(f"{voxel!r} is no voxel; give three numbers, (z, y, x).") from None
+        if not all(0 <= at < side for at, side in zip((z, y, x), shape, strict=True)):
+            raise CytoteachError(f"The voxel {(z, y, x)} is outside stack {index}, whose shape is {shape}.")
+        return z, y, x
+
     def _judge(self, question: Question, verdict: Verdict | None) -> None:
         if not isinstance(question, Question):
             raise CytoteachError(f"{question!r} is no question; pass what ask() returned.")
@@ -155,5 +206,10 @@ class NucleusLesson(Lesson[Teaching]):
         if not fits or not question.mask.any():
             raise CytoteachError("The question's mask must fill its box, inside the stack, and not be empty.")
         self.record(
-            Answer(stack=stack.fingerprint, outline=Outline.of(question.box, question.mask), verdict=verdict, chance=question.chance)
+            Answer(
+                stack=stack.fingerprint,
+                outline=Outline.of(question.box, question.mask),
+                verdict=verdict,
+                chance=question.chance,
+            )
         )

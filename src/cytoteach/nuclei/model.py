@@ -19,7 +19,7 @@ from cytoteach.nuclei.grid import UNIT
 from cytoteach.nuclei.outlines import Extent, Outlines
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.survey import Survey, survey
-from cytoteach.nuclei.tilt import Tilt, chance
+from cytoteach.nuclei.tilt import WORTH_KEEPING, Tilt, chance
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.stored import parsed, read_document
@@ -28,8 +28,6 @@ from cytoteach.threads import Progress, in_parallel, part
 BLOCK = (64, 384, 384)
 """The largest part of the working grid that is in memory at once."""
 _MARGIN = (12, 32, 32)
-WORTH_KEEPING = 0.4
-"""The chance of being right from which an object is expected to raise F1."""
 
 
 class NucleusModel(Model):

@@ -70,9 +70,13 @@ class Pool:
         """Some candidates on the stack's own grid. They may overlap."""
         return self.stretched(nodes, extent.stretches(self.log_brightness[nodes]))
 
-    def stretched(self, nodes: NDArray[np.integer], stretches: NDArray[np.float64], every: ArrayLike = 1) -> Outlines:
+    def stretched(
+        self, nodes: NDArray[np.integer], stretches: NDArray[np.float64], every: ArrayLike = 1
+    ) -> Outlines:
         """The same with (n, 3) factors, on a grid that has the middle one of `every` so many voxels."""
         found, grid = self.candidates, self.survey.grid
         forest = found.boxes, found.centres, found.parent, self.piece, self.inside
         shape = np.ceil(np.divide(grid.raw_shape, every)).astype(np.int64)
-        return Outlines(*draw(nodes.astype(np.int32), *forest, self.origin, grid.steps / every, stretches, shape))
+        return Outlines(
+            *draw(nodes.astype(np.int32), *forest, self.origin, grid.steps / every, stretches, shape)
+        )

@@ -11,6 +11,8 @@ from cytoteach.stored import Record
 
 Floats = NDArray[np.float64]
 Features = NDArray[np.float32]
+WORTH_KEEPING = 0.4
+"""The chance of being right from which an object is expected to raise F1."""
 # Each quantity, with how far its weight is expected to differ between laboratories.
 SPREADS = {
     "all": 1.0,
@@ -60,13 +62,17 @@ def chance(scores: NDArray[np.floating]) -> Floats:
     return 0.5 + 0.5 * np.tanh(np.asarray(scores, np.float64) / 2)
 
 
-def logistic_fit(terms: Floats, offsets: Floats, targets: Floats, weights: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+def logistic_fit(
+    terms: Floats, offsets: Floats, targets: Floats, weights: Floats, spreads: Floats
+) -> tuple[Floats, Floats]:
     """Logistic regression with Gaussian priors about 0: the weights, and their covariance."""
     fitted, prior = np.zeros(len(spreads)), np.diag(spreads**-2.0)
     # The curvature is bounded by that at even odds, so steps with this bound never overshoot.
     bound = np.linalg.inv(prior + terms.T * weights / 4 @ terms)
     for _ in range(60):
-        fitted += bound @ (terms.T @ (weights * (targets - chance(offsets + terms @ fitted))) - prior @ fitted)
+        fitted += bound @ (
+            terms.T @ (weights * (targets - chance(offsets + terms @ fitted))) - prior @ fitted
+        )
     expected = chance(offsets + terms @ fitted)
     return fitted, np.linalg.inv(prior + terms.T * (weights * expected * (1 - expected)) @ terms)
 
@@ -74,12 +80,19 @@ def logistic_fit(terms: Floats, offsets: Floats, targets: Floats, weights: Float
 class Tilt(Record):
     """What each of the quantities adds to a candidate's score."""
 
-    weights: Annotated[tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...], Field(min_length=len(SPREADS), max_length=len(SPREADS))] = (0.0,) * len(SPREADS)
+    weights: Annotated[
+        tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...],
+        Field(min_length=len(SPREADS), max_length=len(SPREADS)),
+    ] = (0.0,) * len(SPREADS)
 
     @classmethod
-    def fitted(cls, features: Features, prior: Floats, targets: Floats, weights: Floats) -> tuple[Self, Floats]:
+    def fitted(
+        cls, features: Features, prior: Floats, targets: Floats, weights: Floats
+    ) -> tuple[Self, Floats]:
         """The tilt that best explains some examples, and the covariance of its weights."""
-        found, doubt = logistic_fit(quantities(features, prior), prior, targets, weights, np.array([*SPREADS.values()]))
+        found, doubt = logistic_fit(
+            quantities(features, prior), prior, targets, weights, np.array([*SPREADS.values()])
+        )
         return cls(weights=tuple(found.round(4).tolist())), doubt
 
     def scores(self, features: Features, prior: NDArray[np.floating]) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cytoteach.boosting import Tree, grow
 from cytoteach.model import Findings, taught_channel
-from cytoteach.nuclei.answers import Answer, Labels, Pointer, Question, Teaching, Verdict
+from cytoteach.nuclei.answers import Answer, Labels, Pointer, Question, Teaching, Verdict, Voxel
 from cytoteach.nuclei.model import built_in
 from cytoteach.nuclei.planes.examples import Evidence, Examples, Swept
 from cytoteach.nuclei.planes.features import COMPLAINTS, Feature
@@ -15,8 +15,9 @@ from cytoteach.nuclei.planes.frames import Frames
 from cytoteach.nuclei.planes.linking import Linking, Nuclei, filled
 from cytoteach.nuclei.planes.model import PlaneModel, appearance
 from cytoteach.nuclei.planes.seed import SEED
-from cytoteach.nuclei.survey import survey
-from cytoteach.objects import Outline, shared_voxels
+from cytoteach.nuclei.quality import Quality, of_fair_draws
+from cytoteach.nuclei.survey import Survey, survey
+from cytoteach.objects import Outline, box_at, shared_voxels
 from cytoteach.stack import Stack
 
 _ROUNDS = 30
@@ -80,6 +81,21 @@ class PlaneLearner:
     def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
         """What `model(taught)` finds in one of the lesson's stacks."""
         return self.model(taught).findings(self._looks[stack_index], self._linked(taught, stack_index, 0))
+
+    def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
+        """The object that holds a voxel."""
+        for body in self.found(taught, stack_index).bodies:
+            if shared_voxels(body.box, body.mask, box_at(voxel, (1, 1, 1)), np.ones((1, 1, 1), bool)):
+                return Question(stack_index, body.box, body.mask)
+        return None
+
+    def survey(self, stack_index: int) -> Survey | None:
+        """None if the stack is blank."""
+        return self._surveys[stack_index]
+
+    def quality(self, taught: Sequence[Teaching]) -> Quality:
+        """The share of recent outlines that were right."""
+        return of_fair_draws(taught)
 
     def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:
         """What the tree holds against the widest plane of an outline, strongest first."""

@@ -62,8 +62,13 @@ class Bench:
         """The block that holds a voxel of the stack."""
         if not self.survey:
             return None
-        place = np.minimum(np.add(voxel, 0.5) / self.survey.grid.steps, np.subtract(self.survey.grid.shape, 1))
-        holds = [all(side.start <= at < side.stop for side, at in zip(each.core, place, strict=True)) for each in self.blocks]
+        place = np.minimum(
+            np.add(voxel, 0.5) / self.survey.grid.steps, np.subtract(self.survey.grid.shape, 1)
+        )
+        holds = [
+            all(side.start <= at < side.stop for side, at in zip(each.core, place, strict=True))
+            for each in self.blocks
+        ]
         return self.pool(holds.index(True))
 
     def match(self, outline: Outline) -> Match | None:
@@ -72,7 +77,9 @@ class Bench:
         if not pool:
             return None
         working, raw = [], []
-        for side, first, step, length in zip(outline.box, pool.origin, pool.survey.grid.steps, pool.piece.shape, strict=True):
+        for side, first, step, length in zip(
+            outline.box, pool.origin, pool.survey.grid.steps, pool.piece.shape, strict=True
+        ):
             middles = ((np.arange(length) + first + 0.5) * step).astype(int)
             working.append(np.flatnonzero((side.start <= middles) & (middles < side.stop)))
             raw.append(middles[working[-1]] - side.start)

@@ -79,7 +79,9 @@ def _from_answer(answer: Answer, match: Match, drawn: Conclusions) -> None:
 
 def _approve(match: Match, drawn: Conclusions) -> None:
     """The outline is one nucleus, so its best match is good, and every rival for its voxels is not."""
-    for rank, (node, agreement, covered) in enumerate(zip(match.nodes, match.agreement, match.covered, strict=True)):
+    for rank, (node, agreement, covered) in enumerate(
+        zip(match.nodes, match.agreement, match.covered, strict=True)
+    ):
         if rank == 0 and agreement > 0.35:
             drawn.add(match.pool, node, 1, 1)
         elif covered > 0.6 or agreement > 0.25:

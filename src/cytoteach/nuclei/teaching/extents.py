@@ -27,12 +27,16 @@ _SURPRISES = 0.25
 def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -> Floats:
     """The log likelihood of each setting, given a verdict on an outline of `node`; None for a true outline."""
     stretches = np.exp(_STEP_XY * np.stack(np.meshgrid(2 * _Z, _XY, indexing="ij"), -1).reshape(-1, 2))
-    every = 1 + 2 * (np.array(outline.shape) // 40)  # Large outlines are compared on a sample of their voxels.
+    every = 1 + 2 * (
+        np.array(outline.shape) // 40
+    )  # Large outlines are compared on a sample of their voxels.
     skipped = (every // 2 - outline.start) % every
     mask = outline.mask[tuple(slice(first, None, step) for first, step in zip(skipped, every, strict=True))]
     box, size = box_at((outline.start + skipped) // every, mask.shape), max(int(mask.sum()), 1)
     drawn = pool.stretched(np.full(len(stretches), node), stretches[:, [0, 1, 1]], every).masks()
-    shared, sizes = np.transpose([(shared_voxels(box, mask, *each), np.count_nonzero(each[1])) if each else (0, 1) for each in drawn])
+    shared, sizes = np.transpose(
+        [(shared_voxels(box, mask, *each), np.count_nonzero(each[1])) if each else (0, 1) for each in drawn]
+    )
     iou = shared / (sizes + size - shared)
     if verdict is None:
         table = np.log(0.1 + np.exp(10 * (iou - iou.max())))
@@ -41,7 +45,10 @@ def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -
         likelihood = {"good": good, "too_small": (1 - good) * small, "too_large": (1 - good) * (1 - small)}
         table = np.log(_SURPRISES / 3 + (1 - _SURPRISES) * likelihood[verdict])
     shift = np.round(_SETTINGS[:, 2] * pool.log_brightness[node]).astype(int)
-    z, xy = (np.clip(_SETTINGS[:, axis] + shift, each[0], each[-1]) - each[0] for axis, each in enumerate((_Z, _XY)))
+    z, xy = (
+        np.clip(_SETTINGS[:, axis] + shift, each[0], each[-1]) - each[0]
+        for axis, each in enumerate((_Z, _XY))
+    )
     return np.asarray(table[z * len(_XY) + xy])
 
 

@@ -8,15 +8,17 @@ from numpy.typing import NDArray
 
 from cytoteach.boosting import grow
 from cytoteach.model import Findings, taught_channel
-from cytoteach.nuclei.answers import Question, Teaching
+from cytoteach.nuclei.answers import Question, Teaching, Voxel
 from cytoteach.nuclei.candidates import choose
 from cytoteach.nuclei.features import FEATURES
-from cytoteach.nuclei.model import WORTH_KEEPING, NucleusModel, built_in
+from cytoteach.nuclei.model import NucleusModel, built_in, choice
 from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.quality import RECENT, Quality, expected_f1
+from cytoteach.nuclei.survey import Survey
 from cytoteach.nuclei.teaching.bench import Bench
 from cytoteach.nuclei.teaching.conclusions import Conclusions, conclusions
 from cytoteach.nuclei.teaching.extents import Belief
-from cytoteach.nuclei.tilt import Tilt, quantities
+from cytoteach.nuclei.tilt import WORTH_KEEPING, Tilt, quantities
 from cytoteach.objects import Outline
 from cytoteach.stack import Stack
 
@@ -41,7 +43,9 @@ class NetworkLearner:
 
     def __init__(self, stacks: Sequence[Stack], diameter: float | None) -> None:
         self._benches = [Bench(stack, built_in().network, diameter) for stack in stacks]
-        self._untaught = built_in().model_copy(update={"diameter": diameter, "channel": taught_channel(stacks[0])})
+        self._untaught = built_in().model_copy(
+            update={"diameter": diameter, "channel": taught_channel(stacks[0])}
+        )
         self._conclusions: dict[Teaching, Conclusions] = {}
         self._last: _State | None = None
 
@@ -67,8 +71,40 @@ class NetworkLearner:
         extent = state.belief.probe(rng) if probing else state.model.extent
         for _, index, pool, node, chance in sorted(offers, key=lambda offer: -offer[0]):
             if outline := pool.outlines(np.array([node]), extent).masks()[0]:
-                return Question(index, *outline, None if probing else chance)
+                return Question(index, *outline, chance)
         return None
+
+    def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
+        if not (near := self._benches[stack_index].nodes_at(voxel)):
+            return None
+        model, (pool, nodes) = self.model(taught), near
+        chances = model.chances(pool.features)
+        node = choice(pool, chances)[nodes[0]]
+        if node < 0:
+            node = nodes[chances[nodes].argmax()]
+        outline = pool.outlines(np.array([node]), model.extent).masks()[0]
+        return Question(stack_index, *outline, float(chances[node])) if outline else None
+
+    def survey(self, stack_index: int) -> Survey | None:
+        return self._benches[stack_index].survey
+
+    def quality(self, taught: Sequence[Teaching]) -> Quality:
+        pools = [bench.busiest for bench in self._benches if bench.busiest]
+        if not pools:
+            return Quality()
+        now, before = self.model(taught), self._fit(tuple(taught[:-RECENT])).model
+        chances, changed = [], 0
+        for pool in pools:
+            current, earlier = now.chances(pool.features), before.chances(pool.features)
+            chances.append(current[_contenders(pool, current)])
+            changed += len(np.setxor1d(choice(pool, current), choice(pool, earlier)))
+        everywhere = np.concatenate(chances)
+        kept = everywhere > WORTH_KEEPING
+        resized = np.abs(
+            np.log(now.extent.stretches(np.zeros(1)) / before.extent.stretches(np.zeros(1)))
+        ).sum()
+        steady = len(taught) >= 2 * RECENT and changed <= 0.04 * kept.sum() + 1 and resized < 0.1
+        return Quality(expected_f1(taught, everywhere, kept), bool(steady))
 
     def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:
         match = self._benches[question.stack_index].match(Outline.of(question.box, question.mask))
@@ -76,14 +112,17 @@ class NetworkLearner:
             return ["nothing there looks like the inside of a nucleus"]
         model, row, phrases = self.model(taught), match.pool.features[match.nodes[0]], list(FEATURES.values())
         reasons = [reason for tree in (model.prior, model.learned) if tree for reason in tree.reasons(row)]
-        return list(dict.fromkeys(phrases[each.feature][each.above] for each in sorted(reasons, key=lambda each: each.value)))[:3]
+        return list(
+            dict.fromkeys(
+                phrases[each.feature][each.above] for each in sorted(reasons, key=lambda each: each.value)
+            )
+        )[:3]
 
     def _offers(self, state: _State, pool: Pool, probing: bool) -> list[tuple[float, int, float]]:
         """The best candidate for each place, with how much a verdict on it is expected to teach."""
         model, features = state.model, pool.features
         chances = model.chances(features)
-        contenders = choose(pool.candidates.parent, chances - WORTH_KEEPING * np.minimum(chances / 0.5, 1) - 0.005)
-        nodes = [node for node in np.flatnonzero((contenders == np.arange(len(chances))) & pool.in_core).tolist() if (pool, node) not in state.settled]
+        nodes = [node for node in _contenders(pool, chances).tolist() if (pool, node) not in state.settled]
         chances = chances[nodes]
         if probing:
             worth = chances**2
@@ -103,7 +142,9 @@ class NetworkLearner:
             if action not in self._conclusions:
                 self._conclusions[action] = conclusions(action, benches[action.stack], self._untaught)
         drawn = [self._conclusions[action] for action in taught]
-        features = np.array([row for each in drawn for row in each.features], np.float32).reshape(-1, len(FEATURES))
+        features = np.array([row for each in drawn for row in each.features], np.float32).reshape(
+            -1, len(FEATURES)
+        )
         targets = np.array([target for each in drawn for target in each.targets], float)
         weights = np.array([weight for each in drawn for weight in each.weights], float)
         prior = self._untaught.prior.score(features).astype(float)
@@ -124,3 +165,9 @@ class NetworkLearner:
         changes = {"tilt": tilt, "learned": learned, "extent": belief.extent, "taught_on": seen}
         settled = {node for each in drawn for node in each.settled}
         return _State(taught, self._untaught.model_copy(update=changes), belief, doubt, settled)
+
+
+def _contenders(pool: Pool, chances: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The best candidate for each place, kept or not."""
+    chosen = choose(pool.candidates.parent, chances - WORTH_KEEPING * np.minimum(chances / 0.5, 1) - 0.005)
+    return np.flatnonzero((chosen == np.arange(len(chances))) & pool.in_core)
