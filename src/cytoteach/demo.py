@@ -97,7 +97,8 @@ def _parts(folder: Path, examples: dict[str, list[Example]]) -> Iterator[str]:
             verdict = _verdict(evaluate(labels, example.truth), kind)
             yield f"<article><h3>{name}</h3><p>{verdict}</p><figure>{picture}</figure></article>"
         yield "</div>"
-    yield '<h2>Your own stacks</h2><p class="box"><code>cytoteach segment FILE_OR_FOLDER -o results</code></p>'
+    yield "<h2>Your own stacks</h2>"
+    yield '<p class="box"><code>cytoteach segment FILE_OR_FOLDER -o results</code></p>'
 
 
 def _verdict(score: Evaluation, kind: str) -> str:

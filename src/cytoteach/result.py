@@ -46,7 +46,8 @@ class Result:
         """The result that a (Z, Y, X) label image from anywhere stands for. `name` is for refusals."""
         if tuple(labels.shape) != stack.shape:
             raise CytoteachError(
-                f"{name} has the shape {labels.shape} and the stack has {stack.shape}; give this stack's labels."
+                f"{name} has the shape {labels.shape} and the stack has {stack.shape}; "
+                "give this stack's labels."
             )
         return cls(stack, Findings(bodies_in(labels, name), Appearance(voxel_size=stack.voxel_size)), None)
 
@@ -68,7 +69,7 @@ class Result:
         return pd.DataFrame(self.columns)
 
     def mesh(self, label: int) -> Mesh:
-        """The closed surface of the object with this id: (n, 3) vertices in (z, y, x) µm, and (m, 3) faces."""
+        """The closed surface of the object with this id: (n, 3) vertices in (z, y, x) µm, (m, 3) faces."""
         if label not in self._by_label:
             raise CytoteachError(f"There is no object {label!r}; the ids are in the table's column 'label'.")
         return mesh_of(self._by_label[label], self.stack.voxel_size)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from cytoteach.batch.options import CELL_METHODS
 from cytoteach.model import Model
 from cytoteach.records import Outcome
-from cytoteach.wording import counted, voxel_text
+from cytoteach.wording import counted, length_text, voxel_text
 
 _HOW = {
-    "network": "a small 3D neural network, trained on simulated stacks, gave evidence for candidate outlines, "
-    "and an alternating decision tree chose among them",
+    "network": "a small 3D neural network, trained on simulated stacks, gave evidence for candidate "
+    "outlines, and an alternating decision tree chose among them",
     "planes": "connected components from a sweep of thresholds in each plane were scored by an alternating "
     "decision tree and linked between planes (Beaver et al. 2007)",
     "rays": "spherical harmonics were fitted to the boundary evidence on rays from each cell's centre, using "
@@ -28,8 +28,8 @@ def methods_paragraph(model: Model, outcomes: Sequence[Outcome]) -> str:
     digest = outcomes[0].model.sha256[:12] if outcomes[0].model else ""
     how = f": {_HOW[model.method]}" if model.method in _HOW else ""
     sentences = [
-        f"{objects} were segmented in 3D in {counted(len(counts), 'stack')} (channel {channels}) with cytoteach "
-        f"{_joined(outcome.cytoteach for outcome in outcomes)}{how}.",
+        f"{objects} were segmented in 3D in {counted(len(counts), 'stack')} (channel {channels}) "
+        f"with cytoteach {_joined(outcome.cytoteach for outcome in outcomes)}{how}.",
         f"The model ({digest}) was taught interactively on {counted(len(model.taught_on), 'stack')}."
         if model.taught_on
         else f"The model ({digest}) was used without teaching.",
@@ -62,8 +62,8 @@ def diameter_text(outcome: Outcome) -> str:
     """The typical diameter that was used in a scene's first stack."""
     look, origin = outcome.counts[0].appearance, "given" if outcome.settings.diameter else "estimated"
     if look.diameter_um:
-        return f"{look.diameter_um:.3g} µm ({origin})"
-    return f"{look.width_vox:.3g} pixels ({origin})" if look.width_vox else "none"
+        return f"{length_text(look.diameter_um)} µm ({origin})"
+    return f"{length_text(look.width_vox)} pixels ({origin})" if look.width_vox else "none"
 
 
 def _joined(words: Iterable[str]) -> str:

@@ -35,6 +35,8 @@ class Options:
     """For a cell model: the channel whose nuclei are the seeds. Cell i then holds nucleus i."""
     labels: LabelFormat = "tiff"
     meshes: MeshFormat | None = None
+    scheduler: str | None = None
+    """The address of a Dask scheduler whose workers see the same files."""
     overwrite: bool = False
     """Replace results that another model or other settings made."""
 

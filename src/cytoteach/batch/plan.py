@@ -13,10 +13,11 @@ from cytoteach.errors import CytoteachError
 from cytoteach.io import ImageFile
 from cytoteach.io.channels import chosen_channel, listed
 from cytoteach.io.scene import Scene
+from cytoteach.io.units import UNCALIBRATED
 from cytoteach.model import Model
 from cytoteach.records import Input, Outcome, Settings, printable, seen_from
 from cytoteach.saving import OUTPUT_SUFFIXES, legal, stem
-from cytoteach.stack import checked_voxel_size
+from cytoteach.stack import Stack, VoxelSize, checked_voxel_size
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ def make_plan(
     options: Options,
     seeds: str | None,
     earlier: dict[str, Outcome],
+    taught_on: Sequence[Stack] = (),
 ) -> Plan:
     """Go through the headers. `earlier` results in `out` keep their names, and no new one takes those."""
     plan, covered = Plan(), set[Path]()
@@ -72,6 +74,8 @@ def make_plan(
                     plan.skipped.append(origin.file + f", scene {number}" * (len(file.scenes) > 1))
                     continue
                 settings = _settings(file, scene, model, options).model_copy(update=shared)
+                if not options.voxel_size and (typed := _voxel_size_in_lesson(file, number, taught_on)):
+                    settings = settings.model_copy(update={"voxel_size": typed})
             except CytoteachError as error:
                 if str(error) not in plan.failures[-1:]:  # The scenes of one file often share a fault.
                     plan.failures.append(str(error))
@@ -91,9 +95,7 @@ def stamp(file: ImageFile) -> str:
     """From the sizes and dates of its files, which takes no reading."""
     parts = file.parts if not file.path.is_dir() else file.path.rglob("*")
     try:
-        facts = sorted(
-            (stat.st_size, int(stat.st_mtime)) for stat in (p.stat() for p in parts if p.is_file())
-        )
+        facts = sorted((stat.st_size, stat.st_mtime_ns) for stat in (p.stat() for p in parts if p.is_file()))
     except OSError as error:
         raise CytoteachError(f"{file.path} cannot be read: {error.strerror}.") from error
     return digest(repr(facts).encode()) or ""
@@ -126,6 +128,22 @@ def _settings(file: ImageFile, scene: Scene, model: Model, options: Options) -> 
         if options.seeds_from_channel is None
         else number_of(options.seeds_from_channel),
     )
+
+
+def _voxel_size_in_lesson(file: ImageFile, scene: int, taught_on: Sequence[Stack]) -> VoxelSize | None:
+    """What the user set in place of the file's, if the scene is one of a lesson's."""
+    place = file.scene(scene)
+    for stack in taught_on:
+        time = stack.source.time if stack.source else 0
+        if (
+            stack.voxel_size not in (place.image.voxel_size, UNCALIBRATED)
+            and stack.shape == place.shape
+            and stack.channel < len(place.channels)
+            and time < place.size("T")
+            and file.stack(channel=stack.channel, scene=scene, time=time).fingerprint == stack.fingerprint
+        ):
+            return stack.voxel_size
+    return None
 
 
 def _name(shown: PurePosixPath, file: ImageFile, scene: Scene) -> str:

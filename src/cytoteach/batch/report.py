@@ -73,8 +73,8 @@ def write_page(path: Path, title: str, parts: Iterator[str]) -> None:
         file.write(
             f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>'
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-            f'<meta name="viewport" content="width=device-width, initial-scale=1"><style>{style}</style></head>'
-            f"<body><h1>{title}</h1>\n"
+            f'<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f"<style>{style}</style></head><body><h1>{title}</h1>\n"
         )
         file.writelines(f"{part}\n" for part in parts)
         file.write("</body></html>\n")
@@ -141,7 +141,8 @@ def report_parts(
     for scene in sorted(scenes, key=lambda each: not each.doubts):
         yield from _card(scene, folder, pooled[scene.voxel[1]], side)
     yield "</div>"
-    yield f'<h2>Methods</h2><p class="box methods">{escape(methods_paragraph(model, list(outcomes.values())))}</p>'
+    methods = escape(methods_paragraph(model, list(outcomes.values())))
+    yield f'<h2>Methods</h2><p class="box methods">{methods}</p>'
 
 
 def _row(scene: _Scene) -> str:

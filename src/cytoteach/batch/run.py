@@ -1,9 +1,10 @@
 """The batch from start to end."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,15 +14,17 @@ from cytoteach.batch.plan import Job, make_plan
 from cytoteach.batch.report import write_report
 from cytoteach.batch.scenes import Worker
 from cytoteach.batch.seeding import SeedFile
+from cytoteach.batch.tasks import Attempt, Begin, Finished, Stop, Task, on_this_machine
 from cytoteach.errors import CytoteachError
-from cytoteach.io import ImageFile
+from cytoteach.history import Lesson
 from cytoteach.io.tables import join_tables
 from cytoteach.io.writing import remove_drafts
 from cytoteach.model import Model
 from cytoteach.records import RECORD_SUFFIX, ModelNote, Outcome, printable, read_outcome
 from cytoteach.saving import OUTPUT_SUFFIXES
+from cytoteach.stack import Stack
 from cytoteach.stored import PathLike
-from cytoteach.threads import Progress, part, silent
+from cytoteach.threads import Progress, silent
 
 TABLE_NAME, REPORT_NAME = "objects.csv", "report.html"
 _WAY_OUT = "choose another folder with -o, or replace them with --overwrite"
@@ -31,8 +34,8 @@ _WAY_OUT = "choose another folder with -o, or replace them with --overwrite"
 class Event:
     """News of one scene, for a front end to show."""
 
-    kind: Literal["started", "finished", "kept"]
-    """A scene that an earlier run finished is kept."""
+    kind: Literal["started", "finished", "kept", "waiting"]
+    """A scene that an earlier run finished is kept. A cluster with no workers yet is waited for."""
     name: str
     outcome: Outcome | None = None
 
@@ -54,7 +57,7 @@ class Summary:
 def segment_files(
     inputs: PathLike | Sequence[PathLike],
     out: PathLike,
-    model: Model | None = None,
+    model: Model | Lesson[Any] | None = None,
     *,
     progress: Progress | None = None,
     on_event: Callable[[Event], None] = lambda event: None,
@@ -69,13 +72,17 @@ def segment_files(
     ----------
     inputs : path, or sequence of paths
         Files and folders. Folders are searched with their subfolders.
-    model : Model
-        Without one, the built-in model finds nuclei.
+    model : Model or lesson
+        Without one, the built-in model finds nuclei. A lesson gives its model, its corrections, and the
+        voxel sizes that were set for its own stacks.
     progress : callable
         Gets the share done, and cancels by raising.
     **options
         The fields of `cytoteach.batch.Options`, such as `channel`, `voxel_size` and `meshes`.
     """
+    taught_on: Sequence[Stack] = ()
+    if isinstance(model, Lesson):
+        model, taught_on, options = model.model, model.stacks, {"corrections": model.corrections, **options}
     out, chosen = Path(out), Options(**options)
     named = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     model = built_in_model() if model is None else model
@@ -85,16 +92,31 @@ def segment_files(
     seed_file = None if chosen.seeds is None else SeedFile(Path(chosen.seeds), chosen.seed_units)
     worker = Worker(out, model, ModelNote.of(model), chosen, seed_file)
     outcomes = _earlier_outcomes(out)
-    plan = make_plan(named, out, model, chosen, seed_file and seed_file.digest, outcomes)
+    plan = make_plan(named, out, model, chosen, seed_file and seed_file.digest, outcomes, taught_on)
     if not plan.jobs and len(plan.failures) < 2:
         raise CytoteachError(plan.failures[0] if plan.failures else _nothing_to_do(named, plan.skipped))
     if seed_file:
         seed_file.check_serves(plan.jobs)
     _refuse_conflicts(worker, plan.jobs, outcomes)
 
-    model.save(out / f"{worker.note.sha256[:12]}.model.json")
-    remove_drafts(out)
-    failures = plan.failures + _run_jobs(worker, plan.jobs, outcomes, progress or silent, on_event)
+    with ExitStack() as closing:
+        finished: Callable[[Attempt, list[Task], Begin], Finished] = on_this_machine
+        if chosen.scheduler:
+            from cytoteach.batch.cluster import Cluster
+
+            cluster = Cluster(chosen.scheduler)
+            closing.callback(cluster.close)
+            if not cluster.has_workers:
+                on_event(Event("waiting", chosen.scheduler))
+            finished = cluster.finished
+            worker = replace(worker, out=out.absolute())
+            plan.jobs = [replace(job, path=job.path.absolute()) for job in plan.jobs]
+        model.save(worker.model_copy)
+        remove_drafts(out)
+        failures = plan.failures + _run_jobs(
+            worker, plan.jobs, outcomes, finished, progress or silent, on_event
+        )
+    remove_drafts(out)  # Of a cluster's workers that died.
 
     order = {job.name: place for place, job in enumerate(plan.jobs)}
     shown = {
@@ -109,53 +131,52 @@ def segment_files(
     return Summary(own, failures, plan.skipped, table, out / REPORT_NAME)
 
 
-class _Cancelled(BaseException):
-    """Carries what the caller's callback raised past the handlers of a failing file."""
-
-
 def _run_jobs(
     worker: Worker,
     jobs: list[Job],
     outcomes: dict[str, Outcome],
+    finished: Callable[[Attempt, list[Task], Begin], Finished],
     progress: Progress,
     on_event: Callable[[Event], None],
 ) -> list[str]:
     """Bring `outcomes` up to date, and return the failures."""
-
-    def cancellable(share: float) -> None:
-        try:
-            progress(share)
-        except Exception as error:
-            raise _Cancelled(error) from None
-
-    failures: list[str] = []
-    file, done, total = None, 0, sum(job.settings.times for job in jobs)
+    tasks: list[Task] = []
     for job in jobs:
-        stage = part(cancellable, done / total, (done + job.settings.times) / total)
-        done += job.settings.times
         earlier = outcomes.pop(job.name, None)
         if earlier and worker.is_done(job, earlier, worker.out, job.name, worker.options.labels):
             outcomes[job.name] = earlier
             on_event(Event("kept", job.name, earlier))
-            continue
-        on_event(Event("started", job.name))
-        try:
-            if file is None or file.path != job.path:
-                file = ImageFile(job.path, axes=worker.options.axes)
-            outcomes[job.name] = worker.run(job, file, stage)
-        except _Cancelled as cancelled:
-            raise cancelled.args[0] from None
-        except Exception as error:  # Not even a lack of memory, or a fault of ours, may stop the other files.
-            cause = str(error) if isinstance(error, CytoteachError) else f"{type(error).__name__}: {error}"
-            failures.append(
-                cause if cause.startswith((str(job.path), job.input.file)) else f"{job.path}: {cause}"
-            )
         else:
-            failures += outcomes[job.name].failures
-            on_event(Event("finished", job.name, outcomes[job.name]))
-        progress(done / total)
+            tasks += [Task(job, time) for time in range(job.settings.times)]
+    done, total = 0, sum(task.voxels for task in tasks)
+
+    def begin(task: Task) -> Progress:
+        def cancellable(share: float) -> None:
+            try:
+                progress(min((done + share * task.voxels) / total, 1))
+            except Exception as error:
+                raise Stop(error) from None
+
+        on_event(Event("started", task.job.name))
+        return cancellable
+
+    failures: dict[str, Sequence[str]] = {}
+    points: dict[str, dict[int, Outcome | str]] = defaultdict(dict)
+    try:
+        for task, point in finished(worker.attempt, tasks, begin):
+            job, done = task.job, done + task.voxels
+            points[job.name][task.time] = point
+            if len(points[job.name]) == job.settings.times:
+                outcome = worker.concluded(job, points.pop(job.name))
+                failures[job.name] = [outcome] if isinstance(outcome, str) else outcome.failures
+                if isinstance(outcome, Outcome):
+                    outcomes[job.name] = outcome
+                    on_event(Event("finished", job.name, outcome))
+            progress(done / total)
+    except Stop as stop:
+        raise stop.args[0] from None
     progress(1.0)
-    return failures
+    return [message for job in jobs for message in failures.get(job.name, ())]
 
 
 def _earlier_outcomes(out: Path) -> dict[str, Outcome]:
@@ -187,9 +208,10 @@ def _refuse_conflicts(worker: Worker, jobs: list[Job], earlier: dict[str, Outcom
         if job.name in earlier and (before := earlier[job.name].settings) != job.settings:
             changed = [key.replace("_", " ") for key, value in job.settings if getattr(before, key) != value]
             raise CytoteachError(
-                f"{out} holds results of {job.input.file} with other settings ({', '.join(changed)}); {_WAY_OUT}."
+                f"{out} holds results of {job.input.file} with other settings ({', '.join(changed)}); "
+                f"{_WAY_OUT}."
             )
-    ours = earlier or (out / f"{worker.note.sha256[:12]}.model.json").exists()
+    ours = earlier or worker.model_copy.exists()
     if not ours and (foreign := [name for name in written if (out / name).is_file()]):
         raise CytoteachError(
             f"{out} holds files that the results would replace ({_some(foreign)}); {_WAY_OUT}."

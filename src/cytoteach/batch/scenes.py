@@ -3,8 +3,9 @@
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cytoteach.api import segment
 from cytoteach.batch.options import Options
 from cytoteach.batch.plan import Job
 from cytoteach.batch.seeding import SeedFile, paired
+from cytoteach.batch.tasks import Task
 from cytoteach.errors import CytoteachError
 from cytoteach.io import ImageFile, open_stack
 from cytoteach.io.tables import join_tables
@@ -30,7 +32,7 @@ from cytoteach.saving import (
 )
 from cytoteach.stack import Stack, Volume
 from cytoteach.stored import replacing
-from cytoteach.threads import Progress, part
+from cytoteach.threads import Progress, part, silent
 
 
 def time_name(time: int) -> str:
@@ -47,6 +49,7 @@ class Worker:
     note: ModelNote
     options: Options
     seed_file: SeedFile | None
+    _latest: dict[Path, ImageFile] = field(default_factory=dict, init=False)
 
     def is_done(self, job: Job, outcome: Outcome, folder: Path, name: str, labels: LabelFormat) -> bool:
         """Whether the record is of this very job, and all files that are asked for are there."""
@@ -66,43 +69,56 @@ class Worker:
             meshes = folder / f"{name}{TIMES_SUFFIX}" / f"{time_name(last.time)}{MESHES_SUFFIX}"
         return meshes.is_dir() and (not last.objects or any(meshes.glob(f"*.{self.options.meshes}")))
 
-    def run(self, job: Job, file: ImageFile, progress: Progress) -> Outcome:
-        """Segment the scene and write its results."""
-        if job.settings.times == 1:
-            return self._time_point(job, file, 0, self.out, job.name, self.options.labels, progress)
-        # Each time point is saved alone first, so that a killed run resumes within the series.
-        folder = self.out / f"{job.name}{TIMES_SUFFIX}"
-        remove_drafts(folder)
-        (self.out / f"{job.name}{RECORD_SUFFIX}").unlink(missing_ok=True)
-        points, failures = {}, []
-        for time in range(job.settings.times):
-            name, share = time_name(time), 1 / job.settings.times
+    def attempt(self, task: Task, progress: Progress = silent, spread: Any = None) -> Outcome | str:
+        """Segment one time point and write its results. Gives its record, or why it failed."""
+        job = task.job
+        try:
+            if not self.model_copy.is_file():
+                raise CytoteachError(f"{self.out} is gone, or the cluster's workers do not share it.")
+            if job.settings.times == 1:
+                return self._time_point(task, self.out, job.name, self.options.labels, progress, spread)
+            # Each time point is saved alone first, so that a killed run resumes within the series.
+            folder, name = self._times_folder(job), time_name(task.time)
             with suppress(CytoteachError):
                 earlier = read_outcome(folder / f"{name}{RECORD_SUFFIX}")
                 if self.is_done(job, earlier, folder, name, "tiff"):
-                    points[time] = earlier
-                    continue
-            try:
-                stage = part(progress, time * share, (time + 1) * share)
-                points[time] = self._time_point(job, file, time, folder, name, "tiff", stage)
-            except CytoteachError as error:
-                failures.append(f"{job.input.file}, scene {job.input.scene}, time {time}: {error}")
-        if not points:
-            raise CytoteachError(failures[0])
-        return self._series(job, folder, points, failures)
+                    return earlier
+            return self._time_point(task, folder, name, "tiff", progress, spread)
+        except Exception as error:  # Not even a lack of memory, or a fault of ours, may stop the other files.
+            return _failure(error, job, f", time {task.time}" * (job.settings.times > 1))
+
+    def concluded(self, job: Job, points: dict[int, Outcome | str]) -> Outcome | str:
+        """The record of a scene, from what `attempt` gave for each of its time points."""
+        good = {time: each for time, each in sorted(points.items()) if isinstance(each, Outcome)}
+        if job.settings.times == 1 or not good:
+            return points[0]
+        try:
+            return self._series(
+                job, good, [each for _, each in sorted(points.items()) if isinstance(each, str)]
+            )
+        except Exception as error:
+            return _failure(error, job, "")
+
+    @property
+    def model_copy(self) -> Path:
+        """Where the model is saved beside its results."""
+        return self.out / f"{self.note.sha256[:12]}.model.json"
+
+    def _times_folder(self, job: Job) -> Path:
+        return self.out / f"{job.name}{TIMES_SUFFIX}"
+
+    def _opened(self, path: Path) -> ImageFile:
+        """Only the latest file stays open, for its other scenes and time points."""
+        if (file := self._latest.get(path)) is None:
+            self._latest.clear()
+            file = self._latest[path] = ImageFile(path, axes=self.options.axes)
+        return file
 
     def _time_point(
-        self,
-        job: Job,
-        file: ImageFile,
-        time: int,
-        folder: Path,
-        name: str,
-        labels: LabelFormat,
-        progress: Progress,
+        self, task: Task, folder: Path, name: str, labels: LabelFormat, progress: Progress, spread: Any
     ) -> Outcome:
-        settings, nuclei = job.settings, None
-        stack = file.stack(
+        job, time, settings, nuclei = task.job, task.time, task.job.settings, None
+        stack = self._opened(job.path).stack(
             channel=settings.channel, scene=job.input.scene, time=time, voxel_size=settings.voxel_size
         )
         seeds = self.seed_file.seeds(job, stack, time) if self.seed_file else None
@@ -127,11 +143,12 @@ class Worker:
         result = paired(result, nuclei) if nuclei else result
         return save(result, folder, name, self.note, job.input, settings, labels, self.options.meshes, nuclei)
 
-    def _series(self, job: Job, folder: Path, points: dict[int, Outcome], failures: list[str]) -> Outcome:
+    def _series(self, job: Job, points: dict[int, Outcome], failures: list[str]) -> Outcome:
         """Join the time points into one label file and one table. Those that failed are left empty."""
         settings, counts = job.settings, tuple(outcome.counts[0] for outcome in points.values())
-        last = counts[-1]
-        files = []
+        folder, last, files = self._times_folder(job), counts[-1], []
+        remove_drafts(folder)
+        (self.out / f"{job.name}{RECORD_SUFFIX}").unlink(missing_ok=True)
         for suffixes in (LABEL_SUFFIXES, NUCLEUS_SUFFIXES)[: 1 + (settings.seeds_from_channel is not None)]:
             at = _reader(folder, suffixes["tiff"], set(points), settings.shape)
             labels = LabelSeries(
@@ -166,6 +183,16 @@ class Worker:
                     if not file.endswith((OVERVIEW_SUFFIX, MESHES_SUFFIX)):
                         (folder / file).unlink(missing_ok=True)
         return outcome
+
+
+def _failure(error: Exception, job: Job, when: str) -> str:
+    """One line that names the file once, and the scene and time point where there are several."""
+    cause = str(error) if isinstance(error, CytoteachError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, MemoryError):
+        cause = "there is not enough memory; close other programs and run the command again."
+    where = f", scene {job.input.scene}" * ("_scene" in job.name) + when
+    rest = cause.removeprefix(f"{job.path} ")
+    return f"{job.path}{where}{':' if rest == cause else ',' * bool(where)} {rest}"
 
 
 def _reader(

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from cytoteach.cli.segment import run_batch
-from cytoteach.cli.terminal import say
+from cytoteach.cli.terminal import say, tell_of_compilation
 
 
 def demo(
+    context: typer.Context,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder to write.")] = Path(
         "cytoteach-demo"
     ),
@@ -17,6 +18,7 @@ def demo(
     """Simulate stacks, segment nuclei and cells, and write a report."""
     from cytoteach.demo import run_demo
 
-    say("Simulating stacks of nuclei and of whole cells. The first run also compiles, which takes a while.")
+    tell_of_compilation(context)
+    say("Simulating stacks of nuclei and of whole cells.")
     page = run_demo(out, run_batch)
     say(f"Open {page.absolute()} in a browser. Then try: cytoteach segment YOUR_STACK -o results")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cytoteach.cli.options import Axes, VoxelSize
-from cytoteach.cli.terminal import say
+from cytoteach.cli.terminal import say, tell_of_compilation
 from cytoteach.errors import CytoteachError
 from cytoteach.wording import counted, voxel_text
 
@@ -59,6 +59,7 @@ def _facts(scene: "Scene") -> dict[str, str]:
 
 
 def measure(
+    context: typer.Context,
     stack: Annotated[Path, typer.Argument(metavar="STACK", help="The image, with all its channels.")],
     labels: Labels,
     out: Annotated[
@@ -71,9 +72,8 @@ def measure(
     ] = None,
     voxel_size: VoxelSize = None,
     axes: Axes = None,
-    channel: Annotated[
-        str | None, typer.Option(hidden=True)
-    ] = None,  # Taken, as segment takes it; all are measured.
+    # Taken since segment takes it, though all channels are measured.
+    channel: Annotated[str | None, typer.Option("--channel", "-c", hidden=True)] = None,
 ) -> None:
     """Make the table of objects for labels from anywhere.
 
@@ -84,6 +84,7 @@ def measure(
 
     from cytoteach.batch.measuring import measure_file
 
+    tell_of_compilation(context)
     with tempfile.TemporaryDirectory() as scratch:
         target = out or Path(scratch)
         target = target if target.suffix.lower() == ".csv" else target / "objects.csv"

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from cytoteach.cli.options import Axes, Channel, VoxelSize, channel_of
-from cytoteach.cli.terminal import complain, progress_bar, say
+from cytoteach.cli.terminal import complain, progress_bar, say, tell_of_compilation
 from cytoteach.errors import CytoteachError
 from cytoteach.wording import counted, voxel_text
 
 if TYPE_CHECKING:
     from cytoteach.batch import Event, Summary
+    from cytoteach.history import Lesson
     from cytoteach.model import Model
 
 
 def segment(
+    context: typer.Context,
     inputs: Annotated[
         list[Path], typer.Argument(metavar="STACK_OR_FOLDER...", help="Files, or folders of them.")
     ],
@@ -57,6 +59,10 @@ def segment(
     mesh_format: Annotated[
         Literal["ply", "obj"] | None, typer.Option(help="Write meshes in this format.")
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://node1:8786."),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace results of another model or of other settings.")
     ] = False,
@@ -70,12 +76,11 @@ def segment(
 
     if model and lesson:
         raise CytoteachError("A lesson has its own model; drop --model or --lesson.")
-    taught = open_lesson(lesson) if lesson else None
+    tell_of_compilation(context)
     summary = run_batch(
         inputs,
         out,
-        taught.model if taught else load_model(model) if model else None,
-        corrections=taught.corrections if taught else (),
+        open_lesson(lesson) if lesson else load_model(model) if model else None,
         channel=channel_of(channel),
         voxel_size=voxel_size,
         axes=axes,
@@ -86,6 +91,7 @@ def segment(
         seeds_from_channel=channel_of(seeds_from_channel),
         labels=labels,
         meshes=mesh_format or ("ply" if meshes else None),
+        scheduler=scheduler,
         overwrite=overwrite,
     )
     _summarise(summary)
@@ -93,7 +99,9 @@ def segment(
         raise typer.Exit(1)
 
 
-def run_batch(inputs: list[Path], out: Path, model: "Model | None", **options: Any) -> "Summary":
+def run_batch(
+    inputs: list[Path], out: Path, model: "Model | Lesson[Any] | None", **options: Any
+) -> "Summary":
     """`segment_files` with a progress bar, and a line for each scene."""
     from cytoteach.batch import segment_files
 
@@ -102,6 +110,8 @@ def run_batch(inputs: list[Path], out: Path, model: "Model | None", **options: A
         def show(event: "Event") -> None:
             if event.outcome:
                 say(_line(event))
+            elif event.kind == "waiting":
+                say(f"The cluster at {event.name} has no workers yet; waiting for them.")
             else:
                 relabel(event.name)
 
@@ -135,9 +145,8 @@ def _summarise(summary: "Summary") -> None:
     if not outcomes:
         return
     if uncalibrated := sum(None in outcome.settings.voxel_size for outcome in outcomes):
-        say(
-            f"The µm columns are empty for {counted(uncalibrated, 'scene')} with no voxel size; see --voxel-size."
-        )
+        scenes = counted(uncalibrated, "scene")
+        say(f"The µm columns are empty for {scenes} with no voxel size; see --voxel-size.")
     counts = [count.objects for outcome in outcomes for count in outcome.counts]
     failed = f"; {len(summary.failures)} failed" * bool(summary.failures)
     say(f"{counted(sum(counts), 'object')} in {counted(len(counts), 'stack')}{failed}.")

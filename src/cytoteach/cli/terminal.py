@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+import typer
+
 
 def say(line: str, stream: TextIO | None = None) -> None:
     """Print one line. Names from files cannot steer the terminal, nor fail in its encoding."""
@@ -32,3 +34,21 @@ def progress_bar(label: str) -> Iterator[tuple[Callable[[float], None], Callable
     with Progress(*columns, TimeRemainingColumn(), transient=True) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share), lambda text: bar.update(task, description=text)
+
+
+def tell_of_compilation(context: typer.Context) -> None:
+    """Until the command ends: say once why the user waits, if a loop turns out not to be in numba's cache."""
+    from numba.core import event
+
+    class Teller(event.Listener):  # type: ignore[misc]
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                complain("Compiling for this computer. This happens once, and takes up to half a minute.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    context.with_resource(event.install_listener("numba:compile", Teller()))

@@ -131,7 +131,7 @@ def _write(picture: Image.Image, text: str, left: int, top: int) -> None:
 
 @cache
 def _glyph(letter: str) -> Image.Image:
-    """A letter in greys on the paper. Drawn once, since setting text costs more than the rest of a picture."""
+    """A letter in greys on the paper. Drawn once: setting text costs more than the rest of a picture."""
     font, drawn = ImageFont.load_default(14), letter.replace("µ", "u")
     ink = Image.new("L", (round(font.getlength(drawn)), 18))
     draw = ImageDraw.Draw(ink)

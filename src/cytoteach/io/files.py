@@ -1,11 +1,11 @@
 """Opening a microscope's file, and taking stacks out of it."""
 
-import math
 import operator
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoteach.errors import CytoteachError
+from cytoteach.io.caches import InMemory, OnDisk, Read
 from cytoteach.io.channels import chosen_channel
 from cytoteach.io.image import Damage, Image
 from cytoteach.io.numbered import is_one_plane, with_its_fellows
@@ -23,8 +24,8 @@ from cytoteach.stack import Box, Channel, LazyVolume, Source, Stack, Volume, che
 from cytoteach.stored import PathLike
 
 _PLANE_SUFFIXES = TIFF_SUFFIXES + PICTURE_SUFFIXES
-_KEPT_BYTES = 160 * 2**20
-"""A channel up to this size stays in memory once it has been read."""
+_KEPT_BYTES = 256 * 2**20
+"""A stack whose channels come to no more than this stays in memory once it has been read."""
 
 
 def open_stack(
@@ -75,10 +76,14 @@ class ImageFile:
                 else self._in(self.path)
             )
             self.scenes = [scene for image in images for scene in scenes_of(image, self.axes)]
-            self.parts = frozenset([self.path.absolute()]).union(*(image.parts for image in images))
+            self._whereabouts = self.path.absolute()
+            self.parts = frozenset([self._whereabouts]).union(*(image.parts for image in images))
             """All files that the scenes are stored in."""
         if not self.scenes:
             raise CytoteachError(f"{self.path} holds no image.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(ImageFile, axes=self.axes, labels=self._labels), (self._whereabouts,)
 
     def scene(self, number: int) -> Scene:
         """The scene with this number, if it can be read."""
@@ -103,7 +108,7 @@ class ImageFile:
             raise CytoteachError(
                 f"{self.path} holds {place.image.dtype} values; save it as integers or floats."
             )
-        channels = [Channel(name, _Stored(self, place, time, k)) for k, name in enumerate(place.channels)]
+        channels = [Channel(name, _Stored(self, scene, time, k)) for k, name in enumerate(place.channels)]
         channels[number].data[-1, -1, -1]  # A file that is cut short fails now, not after the work is done.
         return Stack(
             channels[number].data,
@@ -176,29 +181,28 @@ class ImageFile:
 
 
 class _Stored(LazyVolume):
-    """One channel of a stack, in its file."""
+    """One channel of a stack, in its file. Pickled, it is only the way to find it again."""
 
-    def __init__(self, file: ImageFile, scene: Scene, time: int, channel: int) -> None:
-        super().__init__(scene.shape, scene.image.dtype.newbyteorder("="))
-        self._file, self._scene, self._time, self._channel = file, scene, time, channel
-        self._kept: NDArray[Any] | None = None
-        self._missing = np.ones(self.shape[0], bool)
+    def __init__(self, file: ImageFile, scene: int, time: int, channel: int) -> None:
+        place = file.scenes[scene]
+        super().__init__(place.shape, place.image.dtype.newbyteorder("="))
+        self._file, self._where = file, (scene, time, channel)
+        self._read: Read = partial(place.read, time, channel)
+        if self.size * self.dtype.itemsize * len(place.channels) <= _KEPT_BYTES:
+            self._read = InMemory(self._read, self.shape, self.dtype, place.chunk[0] if place.chunk else 1)
+        elif place.chunk:
+            self._read = OnDisk(self._read, self.shape, self.dtype, place.chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Stored, (self._file, *self._where)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self[:], dtype)  # A copy, so that writing to it cannot change what is kept.
+        values = self[:]  # What is kept is copied, so that writing to the array cannot change it.
+        return np.array(values, dtype, copy=isinstance(self._read, InMemory) or None)
 
     def block(self, box: Box) -> NDArray[Any]:
         with self._file.reading():
-            if math.prod(self.shape) * self.dtype.itemsize > _KEPT_BYTES:
-                return self._scene.read(self._time, self._channel, box).astype(self.dtype, copy=False)
-            if self._kept is None:
-                self._kept = np.empty(self.shape, self.dtype)
-            if (missing := box[0].start + np.flatnonzero(self._missing[box[0]])).size:
-                planes = slice(int(missing[0]), int(missing[-1]) + 1)
-                whole = (planes, slice(0, self.shape[1]), slice(0, self.shape[2]))
-                self._kept[planes] = self._scene.read(self._time, self._channel, whole)
-                self._missing[planes] = False
-            return self._kept[box]
+            return self._read(box).astype(self.dtype, copy=False)
 
 
 def checked_axes(axes: str | None) -> str | None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ Fetch = Callable[[Index], NDArray[Any]]
 MOST_PLANES = 5_000_000
 MOST_PIXELS = 2**30
 """In one plane, or in one chunk of a file."""
+_BYTES_PER_CALL = 16_000
+"""Reading this much takes as long as asking for it."""
+_MOST_AT_ONCE = 2**23
 
 
 class Damage(ValueError):
@@ -43,6 +46,8 @@ class Image:
     """Serves where `times_s` does not."""
     stages_um: Sequence[tuple[float | None, float | None]] = ()
     """The (y, x) of the stage for each of its scenes."""
+    chunk: tuple[int, ...] | None = None
+    """Along the last axes, the size of what is decoded in one piece. None if nothing needs decoding."""
     has_merged_copy: bool = False
     """It holds tiles of a mosaic that is also in the file as one image."""
     parts: frozenset[Path] = frozenset()
@@ -71,24 +76,49 @@ def by_plane(leading: int, dtype: np.dtype[Any], read: Callable[[tuple[int, ...]
 def uncompressed(
     path: Path, offset: int, shape: Sequence[int], dtype: np.dtype[Any], strides: Sequence[int] | None = None
 ) -> Fetch:
-    """Fetch from an array that lies in a file as it would in memory. Only the rows in question are read."""
-    steps = strides or [math.prod(shape[k + 1 :]) * dtype.itemsize for k in range(len(shape))]
-
-    def span(sizes: Sequence[int], steps: Sequence[int]) -> int:
-        return sum((size - 1) * step for size, step in zip(sizes, steps, strict=True)) + dtype.itemsize
-
-    if min(offset, *steps) < 0 or offset + span(shape, steps) > path.stat().st_size:
+    """Fetch from an array that lies in a file as it would in memory."""
+    steps = strides or packed_steps(shape, dtype)
+    if min(offset, *steps) < 0 or offset + _span(shape, steps, dtype) > path.stat().st_size:
         raise Damage("it is shorter than its header says")
-    # A last axis as short as colours or channels belongs to the pixel, so the plane starts one axis earlier.
-    leading = max(len(shape) - (3 if shape[-1] <= 8 else 2), 0)
 
-    def read(position: tuple[int, ...], within: Index) -> NDArray[Any]:
-        first, sizes = (*position, *(side.start for side in within)), [s.stop - s.start for s in within]
-        with path.open("rb") as file:
-            file.seek(offset + sum(at * step for at, step in zip(first, steps, strict=True)))
-            return np.ndarray(sizes, dtype, file.read(span(sizes, steps[leading:])), 0, steps[leading:])
+    def fetch(index: Index) -> NDArray[Any]:
+        with path.open("rb", buffering=0) as file:
+            return window(file, offset, steps, dtype, index)
 
-    return by_plane(leading, dtype, read)
+    return fetch
+
+
+def packed_steps(shape: Sequence[int], dtype: np.dtype[Any]) -> list[int]:
+    """The bytes from one place to the next along each axis of an array with no gaps."""
+    return [math.prod(shape[k + 1 :]) * dtype.itemsize for k in range(len(shape))]
+
+
+def window(
+    file: BinaryIO, offset: int, steps: Sequence[int], dtype: np.dtype[Any], index: Index
+) -> NDArray[Any]:
+    """A part of an array in a file. It is read and not mapped, so none of the file stays resident."""
+    sizes = [side.stop - side.start for side in index]
+    first = offset + sum(side.start * step for side, step in zip(index, steps, strict=True))
+
+    def cost(leading: int) -> float:
+        span = _span(sizes[leading:], steps[leading:], dtype)
+        return math.prod(sizes[:leading]) * (span + _BYTES_PER_CALL) if span <= _MOST_AT_ONCE else math.inf
+
+    leading = min(range(len(sizes) + 1), key=cost)  # One read for each place on the leading axes.
+    buffer = np.empty(_span(sizes[leading:], steps[leading:], dtype), np.uint8)
+    piece = np.ndarray(sizes[leading:], dtype, buffer, 0, steps[leading:])
+    values = np.empty(sizes, dtype.newbyteorder("="))
+    starts = first + np.tensordot(steps[:leading], np.indices(sizes[:leading]), 1).astype(np.int64)
+    for part, start in zip(values.reshape(-1, 1, *piece.shape), starts.ravel().tolist(), strict=True):
+        file.seek(start)
+        if file.readinto(buffer) != len(buffer):  # type: ignore[attr-defined]
+            raise Damage("it is shorter than its header says")
+        part[0] = piece
+    return values
+
+
+def _span(sizes: Sequence[int], steps: Sequence[int], dtype: np.dtype[Any]) -> int:
+    return sum((size - 1) * step for size, step in zip(sizes, steps, strict=True)) + dtype.itemsize
 
 
 def require_plausible(claimed_bytes: int, stored_bytes: Callable[[], int]) -> None:

@@ -69,6 +69,14 @@ class Scene:
         )
         return round(float(passed), 6) if 0 < passed < math.inf else None
 
+    @property
+    def chunk(self) -> tuple[int, ...] | None:
+        """The (z, y, x) size of what the file decodes in one piece; None if it decodes nothing."""
+        if self.image.chunk is None:
+            return None
+        sizes = (*[1] * len(self.image.shape), *self.image.chunk)[-len(self.image.shape) :]
+        return tuple(min(math.prod(sizes[k] for k in self._places(a)), self.size(a)) for a in "ZYX")
+
     def read(self, time: int, channel: int, box: Box) -> NDArray[Any]:
         """The (Z, Y, X) values in `box`, which has its starts and stops."""
         index = [slice(0, 1)] * len(self.image.axes)

@@ -66,8 +66,9 @@ class SeedTable:
             row = np.flatnonzero(mine)[np.argmax(outside[name])]
             z, y, x = readings[name][np.argmax(outside[name])]
             raise CytoteachError(
-                f"{self._at(row)}: read as {name}, this seed is at voxel z {z:g}, y {y:g}, x {x:g}, outside the "
-                f"stack of {stack.shape} voxels; check the order of the axes and the units (--seed-units)."
+                f"{self._at(row)}: read as {name}, this seed is at voxel z {z:g}, y {y:g}, x {x:g}, "
+                f"outside the stack of {stack.shape} voxels; check the order of the axes and the units "
+                "(--seed-units)."
             )
         return np.clip(fitting[0], 0, np.array(stack.shape) - 1)
 
@@ -90,12 +91,13 @@ class SeedTable:
             z = np.zeros(len(self.rows.lines))
         else:
             raise CytoteachError(
-                f"{self.path} has x and y but no z; add a column z (in Fiji: Set Measurements, Stack position)."
+                f"{self.path} has x and y but no z; add a column z "
+                "(in Fiji: Set Measurements, Stack position)."
             )
         return np.column_stack([z, column("y"), column("x")]), time
 
     def _napari(self, axes: list[Floats], stack: Stack, times: int) -> tuple[Floats, Floats | None]:
-        """The last two axes are y and x. Before them, a layer has the axes of the image that it was drawn on."""
+        """The last two axes are y and x. Before them come the axes of the image under the layer."""
         *front, y, x = axes
         if not front:
             raise CytoteachError(f"{self.path} has points with two axes; draw them on the 3D stack.")
@@ -111,13 +113,14 @@ class SeedTable:
         return np.column_stack([front[-1], y, x]), time
 
     def _planes(self, index: Floats, stack: Stack, times: int) -> tuple[Floats, Floats | None]:
-        """Cell Counter numbers all pictures of a hyperstack in a row: channels first, then planes, then time."""
+        """Cell Counter numbers all pictures of a hyperstack in a row: channels, then planes, then time."""
         depth, channels = stack.shape[0], len(stack.channels)
         if channels > 1 and index.max() < depth:
             if self.units is None and len(set(index % channels)) == 1:
                 raise CytoteachError(
-                    f"{self.path} does not tell whether MarkerZ counts planes, or planes times channels; pass "
-                    "--seed-units voxels if it was counted on one channel alone, else save the points as a table."
+                    f"{self.path} does not tell whether MarkerZ counts planes, or planes times channels; "
+                    "pass --seed-units voxels if it was counted on one channel alone, else save the points "
+                    "as a table."
                 )
             channels = 1
         time, z = np.divmod(index // channels, depth)
@@ -139,7 +142,8 @@ class SeedTable:
             mine &= np.round(time) == source.time
         if not mine.any():
             raise CytoteachError(
-                f"{self.path} has no seed for {file or source.path.name}, scene {source.scene}, time {source.time}."
+                f"{self.path} has no seed for {file or source.path.name}, "
+                f"scene {source.scene}, time {source.time}."
             )
         return mine
 

@@ -61,7 +61,7 @@ def join_tables(path: Path, tables: Sequence[Path]) -> Path:
 
 
 def _despite_locks(path: Path, write: Callable[[TextIO], None]) -> Path:
-    """On Windows a table that is open in a spreadsheet cannot be replaced. The new one then goes beside it."""
+    """On Windows a table that is open in a spreadsheet cannot be replaced. The new one goes beside it."""
     *first_choices, last = [path, *(path.with_suffix(f".new{n or ''}.csv") for n in range(10))]
 
     def written(choice: Path) -> Path:

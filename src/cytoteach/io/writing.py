@@ -44,7 +44,7 @@ class LabelSeries:
 
 
 def write_labels(path: Path, labels: LabelSeries) -> None:
-    """Write OME-Zarr if `path` ends in .zarr, else OME-TIFF. Only a part of the labels is in memory at once."""
+    """Write OME-Zarr if `path` ends in .zarr, else OME-TIFF. Only a part is in memory at once."""
     (_write_zarr if path.suffix == ".zarr" else _write_tiff)(path, labels)
 
 

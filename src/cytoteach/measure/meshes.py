@@ -13,7 +13,7 @@ class Mesh(NamedTuple):
     """A closed surface of triangles."""
 
     vertices: NDArray[np.float64]
-    """(n, 3) points as (z, y, x) in µm, or in voxels if the stack has no voxel size. Voxel (0, 0, 0) is at 0."""
+    """(n, 3) points as (z, y, x) in µm, or in voxels if there is no voxel size. Voxel (0, 0, 0) is at 0."""
     faces: NDArray[np.int32]
     """(m, 3) indices of vertices. They face outwards by the right-hand rule in (z, y, x)."""
 

@@ -111,7 +111,8 @@ def _image(czi: Any, scene: int | None, blocks: _Blocks, area: Rectangle) -> Ima
     # Views, rotations, illuminations and phases are images of their own.
     axes = "".join(axis if axis in "TCZ" else "M" for axis in coordinates) + "YX" + "S" * coloured
     shape = (*map(len, coordinates.values()), height, width, *[3] * coloured)
-    return Image(axes, shape, dtype, by_plane(len(coordinates), dtype, read_plane))
+    chunk = (*(max(each[side] for each in blocks.rectangles) for side in (3, 2)), *[3] * coloured)
+    return Image(axes, shape, dtype, by_plane(len(coordinates), dtype, read_plane), chunk=chunk)
 
 
 def _stage(scene: Element) -> tuple[float | None, float | None]:

@@ -64,6 +64,7 @@ def _image(dataset: Any) -> Image:
             axes = axes[1:] + "C"
     steps = [None] * 3 + list(dataset.attrs.get("element_size_um", ()))
     voxel_size = stated_voxel_size(steps[-3:], "um")
+    name = dataset.name.lstrip("/")
     return Image(
-        axes, dataset.shape, dataset.dtype, dataset.__getitem__, voxel_size, dataset.name.lstrip("/")
+        axes, dataset.shape, dataset.dtype, dataset.__getitem__, voxel_size, name, chunk=dataset.chunks
     )

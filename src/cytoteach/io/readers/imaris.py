@@ -47,6 +47,7 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
             first.dtype,
             by_plane(2, first.dtype, read_volume),
             voxel_size=stated_voxel_size(steps, note("Image", "Unit") or "um"),
+            chunk=first.chunks,
             channels=["" if name == "(name not specified)" else name for name in names],
             dyes=[note(f"Channel {number}", "DyeName") for number in range(channels)],
             times_s=[(moment - moments[0]).total_seconds() for moment in moments],

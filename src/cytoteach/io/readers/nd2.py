@@ -49,6 +49,7 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
             (*loops.values(), *frame),
             file.dtype,
             by_plane(len(loops), file.dtype, read_frame),
+            chunk=None if uncompressed else frame,
             voxel_size=stated_voxel_size([step if known else None for step, known in steps][::-1], "um"),
             channels=[each.channel.name for each in channels],
             times_s=[each.time.relativeTimeMs / 1000 for each in first_frames("T")] if described else (),

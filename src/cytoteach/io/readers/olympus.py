@@ -64,6 +64,7 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
             (*map(len, numbers.values()), *plane_shape),
             dtype,
             by_plane(len(numbers), dtype, read_plane),
+            chunk=plane_shape,
             voxel_size=stated_voxel_size(
                 steps, (depth.get("PixUnit"), picture["HeightUnit"], picture["WidthUnit"])
             ),

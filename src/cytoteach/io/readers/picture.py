@@ -22,4 +22,4 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
             return np.asarray(picture)[index]
 
     axes, shape = ("YXS", (height, width, colours)) if colours else ("YX", (height, width))
-    return [Image(axes, shape, np.dtype(mode.typestr), fetch)]
+    return [Image(axes, shape, np.dtype(mode.typestr), fetch, chunk=shape)]

@@ -75,7 +75,14 @@ def _image(series: Any) -> Image:
         return Image(axes, shape, series.dtype, fetch, parts=frozenset([path]))
     pages = list(series)
     parts = frozenset(Path(page.parent.filehandle.path) for page in pages if page is not None)
-    return Image(axes, shape, series.dtype, _from_pages(pages, series.keyframe, shape), parts=parts)
+    key = series.keyframe
+    piece = (
+        {"Y": key.tilelength, "X": key.tilewidth}
+        if key.is_tiled
+        else {"Y": key.rowsperstrip, "X": key.imagewidth}
+    )
+    chunk = None if key.is_final else tuple(piece.get(a, key.tiledepth if a in "Z?" else 1) for a in axes)
+    return Image(axes, shape, series.dtype, _from_pages(pages, key, shape), chunk=chunk, parts=parts)
 
 
 def _from_pages(pages: list[Any], keyframe: Any, shape: tuple[int, ...]) -> Fetch:

@@ -41,7 +41,9 @@ def _plain(array: Any, path: Path) -> Image:
     require_plausible(claimed, lambda: sum(file.stat().st_size for file in files))
     if math.prod(array.chunks) > MOST_PIXELS:
         raise Damage(f"its header claims chunks of {array.chunks} voxels")
-    return Image("?" * (array.ndim - 2) + "YX", array.shape, array.dtype, array.__getitem__)
+    return Image(
+        "?" * (array.ndim - 2) + "YX", array.shape, array.dtype, array.__getitem__, chunk=array.chunks
+    )
 
 
 def _multiscale(group: Any, notes: Any, path: Path) -> Image:
