@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from cytoteach.corrections import Correction
 from cytoteach.errors import CytoteachError
@@ -41,6 +42,7 @@ class Log(Record):
     stacks: tuple[StackNote, ...]
     actions: tuple[dict[str, Any], ...]
     undone: tuple[dict[str, Any], ...]
+    notes: dict[str, Any] = Field(default_factory=dict)
 
 
 class Lesson(ABC, Generic[Action]):
@@ -58,6 +60,8 @@ class Lesson(ABC, Generic[Action]):
         """Once a lesson is saved or opened, each action is written here before it counts."""
         self.actions: tuple[Action | Correction, ...] = ()
         self.undone: tuple[Action | Correction, ...] = ()
+        self.notes: dict[str, Any] = {}
+        """Plain data that a front end stores with the lesson. It never affects the model."""
 
     @classmethod
     @abstractmethod
@@ -100,7 +104,7 @@ class Lesson(ABC, Generic[Action]):
 
     @classmethod
     def reopened(cls, path: PathLike, log: Log, at_hand: Sequence[Stack]) -> Self:
-        """The lesson that was stored at `path`. Its stacks are taken from `at_hand`, else from their files."""
+        """The lesson that was stored at `path`. Its stacks come from `at_hand`, else from their files."""
         known = {stack.fingerprint: stack for stack in at_hand}
         stacks = [_found_again(note, known.get(note.fingerprint), Path(path)) for note in log.stacks]
         lesson = cls.blank(stacks, log.method, log.options)
@@ -115,7 +119,7 @@ class Lesson(ABC, Generic[Action]):
             raise CytoteachError(
                 f"{path} is damaged: an action is about a stack that the lesson does not list."
             )
-        lesson.path = Path(path).absolute()
+        lesson.path, lesson.notes = Path(path).absolute(), log.notes
         return lesson
 
     def _set_log(
@@ -132,6 +136,7 @@ class Lesson(ABC, Generic[Action]):
             stacks=tuple(_note(stack, path) for stack in self.stacks),
             actions=tuple(action.model_dump(mode="json") for action in actions),
             undone=tuple(action.model_dump(mode="json") for action in undone),
+            notes=self.notes,
         )
         write_document(path, "lesson", log.model_dump(mode="json"))
 
