@@ -8,9 +8,9 @@ import argparse
 from pathlib import Path
 
 import torch
+from export import to_onnx
 from fit_network import fit_network
 from fit_prior import fit_prior
-from network import to_onnx
 from threadpoolctl import threadpool_limits
 
 import cytoteach as ct
@@ -22,7 +22,7 @@ BUILT_IN = Path(__file__).parents[1] / "src/cytoteach/nuclei/built_in.model.json
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=30000, help="of the network; 0 keeps the one in OUT")
+    parser.add_argument("--steps", type=int, default=18000, help="of the network; 0 keeps the one in OUT")
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")
@@ -35,7 +35,7 @@ def main() -> None:
     with threadpool_limits(1, "blas"):
         if args.steps:
             options = {name: getattr(args, name) for name in ("seed", "steps", "batch", "device")}
-            network = to_onnx(fit_network(**options, bfloat16=not args.float32))
+            network = to_onnx(fit_network(**options, bfloat16=not args.float32), args.seed)
         else:
             network = ct.load_model(args.out).network
         prior = fit_prior(network, seed=args.seed, stacks=args.stacks, rules=args.rules)

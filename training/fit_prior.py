@@ -3,9 +3,9 @@
 import numpy as np
 
 from cytoteach.boosting import Tree, grow
-from cytoteach.nuclei.model import blocks_of
 from cytoteach.nuclei.outlines import Extent
 from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.scan import blocks_of
 from cytoteach.nuclei.survey import survey
 from cytoteach.simulate.nuclei import random_stack
 
@@ -18,7 +18,7 @@ def examples(network: bytes, seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndar
     seen = survey(stack, network)
     if seen is None:
         return None
-    pool = Pool.of(stack, seen, blocks_of(seen)[0], network)
+    pool = next(Pool.each(stack, seen, blocks_of(seen), network))
     nodes = np.random.default_rng(seed).permutation(len(pool.features))[:MOST_PER_STACK]
     sizes, overlaps = np.bincount(truth.ravel()), np.zeros(len(nodes))
     for index, outline in enumerate(pool.outlines(nodes, Extent()).masks()):

@@ -1,13 +1,9 @@
-"""The evidence network, and its export to ONNX.
+"""The evidence network.
 
 It is a U-Net that shrinks along y and x only. Every layer is a 2D convolution, within planes or across them,
 because CPUs run those several times faster than 3D ones.
 """
 
-import io
-import warnings
-
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -29,26 +25,22 @@ class Block(nn.Module):
         )
         self.across = layer(channels, channels, (3, 1), padding=(stride_z, 0), dilation=(stride_z, 1))
 
-    def forward(self, planes: Tensor, depth: int | None) -> Tensor:
+    def forward(self, planes: Tensor, depth: int) -> Tensor:
         mixed = self.within(planes)
-        if depth is None:  # One stack of any shape, as exported.
-            mixed = self.across(mixed.transpose(0, 2)).transpose(0, 2)
-        else:  # A batch of stacks. With channels last, these views copy nothing.
-            count, channels, height, width = mixed.shape
-            stacks = (
-                mixed.permute(0, 2, 3, 1).reshape(-1, depth, height * width, channels).permute(0, 3, 1, 2)
-            )
-            mixed = (
-                self.across(stacks)
-                .permute(0, 2, 3, 1)
-                .reshape(count, height, width, channels)
-                .permute(0, 3, 1, 2)
-            )
+        count, channels, height, width = mixed.shape
+        # With channels last, these views copy nothing.
+        stacks = mixed.permute(0, 2, 3, 1).reshape(-1, depth, height * width, channels).permute(0, 3, 1, 2)
+        mixed = (
+            self.across(stacks)
+            .permute(0, 2, 3, 1)
+            .reshape(count, height, width, channels)
+            .permute(0, 3, 1, 2)
+        )
         return F.relu(planes + mixed)
 
 
 class Network(nn.Module):
-    """From (planes, 2, Y, X), with Y and X multiples of 8, to evidence per voxel and coarse sizes."""
+    """From stacks of `depth` planes, (planes, 2, Y, X), to evidence per voxel and coarse sizes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,7 +51,7 @@ class Network(nn.Module):
         self.from_quarter, self.half_out = layer(64, 32, 1), Block(32)
         self.voxel_head, self.size_head = nn.Conv2d(32, 4 * VOXEL_OUTPUTS, 1), nn.Conv2d(64, SIZE_OUTPUTS, 1)
 
-    def forward(self, planes: Tensor, depth: int | None = None) -> tuple[Tensor, Tensor]:
+    def forward(self, planes: Tensor, depth: int) -> tuple[Tensor, Tensor]:
         half = self.half_in(F.relu(self.to_half(planes)), depth)
         quarter = self.quarter_in(F.relu(self.to_quarter(half)), depth)
         eighth = self.eighth(F.relu(self.to_eighth(quarter)), depth)
@@ -68,18 +60,3 @@ class Network(nn.Module):
         half = self.half_out(half + F.interpolate(self.from_quarter(quarter), scale_factor=2.0), depth)
         # The head gives 2 x 2 voxels for each place, as channels: output, then row, then column.
         return self.voxel_head(half), self.size_head(quarter)
-
-
-def to_onnx(network: Network) -> bytes:
-    file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.cpu().eval(),
-            (torch.zeros(4, 2, 16, 16),),
-            file,
-            dynamo=False,
-            input_names=["planes"],
-            output_names=["voxels", "sizes"],
-            dynamic_axes={"planes": {0: "z", 2: "y", 3: "x"}},
-        )
-    return file.getvalue()

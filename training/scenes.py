@@ -50,7 +50,8 @@ def scene(rng: np.random.Generator) -> Scene:
         contrast *= rng.lognormal(0, 0.35) if rng.random() < 0.85 else spread(rng, 0.3, 8)
     else:
         contrast = np.std(image) * spread(rng, 1, 60)
-    return Scene(levelled(image, max(contrast, 1e-3)).astype(np.float16), labels, made.extents_vox, on_scale)
+    planes = levelled(image, max(contrast, 1e-3)).transpose(0, 3, 1, 2)
+    return Scene(planes.astype(np.float16), labels, made.extents_vox, on_scale)
 
 
 def blank_margin(rng: np.random.Generator, image: np.ndarray, labels: np.ndarray) -> None:

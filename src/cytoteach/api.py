@@ -12,7 +12,7 @@ from cytoteach.model import Model
 from cytoteach.result import Result
 from cytoteach.stack import Stack
 from cytoteach.stored import PathLike, parsed, read_document
-from cytoteach.threads import Progress, silent
+from cytoteach.threads import Progress, Spread, silent
 
 # For each method, where its model and its lesson live. Only the one in use is imported.
 _METHODS = {
@@ -31,6 +31,7 @@ def segment(
     seeds: Any = None,
     corrections: Sequence[Correction] = (),
     progress: Progress | None = None,
+    spread: Spread | None = None,
 ) -> Result:
     """Find the nuclei or cells in a stack.
 
@@ -48,6 +49,9 @@ def segment(
         A lesson's proofreading. What concerns other stacks is passed over.
     progress : callable
         Gets the share done, and cancels by raising.
+    spread : callable
+        ``spread(work, items, progress)`` returns ``work(item)`` for each item. It runs the parts of a large
+        stack elsewhere, as `segment_files` does on a cluster.
     """
     if not isinstance(stack, Stack):
         raise CytoteachError("segment takes a Stack; make one with open_stack(path) or Stack(array).")
@@ -55,7 +59,7 @@ def segment(
         model = built_in_model()
     if not isinstance(model, Model):
         raise CytoteachError("segment takes a model; pass lesson.model or load_model(path).")
-    findings = model.find(stack, seeds=seeds, diameter=diameter, progress=progress or silent)
+    findings = model.find(stack, seeds=seeds, diameter=diameter, progress=progress or silent, spread=spread)
     if corrections:
         findings = replace(findings, bodies=corrected(findings.bodies, stack, corrections))
     return Result(stack, findings, model)

@@ -36,13 +36,15 @@ def widened(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
     return z, y, x
 
 
+def cuts(length: int, most: int, unit: int = 1) -> list[int]:
+    """The ends of the fewest even parts of at most about `most`, on multiples of `unit`, from 0 to `length`."""
+    units, count = -(-length // unit), -(-length // most)
+    return [min(units * i // count * unit, length) for i in range(count + 1)]
+
+
 def split(
     shape: Sequence[int], largest: Sequence[int], margin: Sequence[int], unit: Sequence[int] = (1, 1, 1)
 ) -> list[Block]:
-    """The fewest blocks of even size whose cores do not exceed `largest`. Cuts fall on multiples of `unit`."""
-    sides = []
-    for length, most, step in zip(shape, largest, unit, strict=True):
-        units, count = -(-length // step), -(-length // most)
-        cuts = [min(units * i // count * step, length) for i in range(count + 1)]
-        sides.append([slice(start, stop) for start, stop in itertools.pairwise(cuts)])
+    """The fewest blocks of even size whose cores do not exceed `largest`, cut on multiples of `unit`."""
+    sides = ([slice(*pair) for pair in itertools.pairwise(ends)] for ends in map(cuts, shape, largest, unit))
     return [Block((z, y, x), widened((z, y, x), margin, shape)) for z, y, x in itertools.product(*sides)]

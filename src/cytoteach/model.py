@@ -7,7 +7,7 @@ from typing import Any
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.stored import PathLike, Record, write_document
-from cytoteach.threads import Progress
+from cytoteach.threads import Progress, Spread
 
 
 class Appearance(Record):
@@ -43,8 +43,20 @@ class Model(Record):
     taught_on: tuple[Appearance, ...] = ()
 
     @abstractmethod
-    def find(self, stack: Stack, *, seeds: Any, diameter: float | None, progress: Progress) -> Findings:
+    def find(
+        self,
+        stack: Stack,
+        *,
+        seeds: Any,
+        diameter: float | None,
+        progress: Progress,
+        spread: Spread | None = None,
+    ) -> Findings:
         """The objects in `stack`. Call `segment` instead."""
+
+    def shares_units(self, stack: Stack) -> bool:
+        """Does a length that was taught mean the same here: micrometres in both, or pixels in both?"""
+        return all((each.voxel_size[2] is None) == (stack.voxel_size[2] is None) for each in self.taught_on)
 
     def save(self, path: PathLike) -> None:
         """Write the model as one self-contained JSON file."""

@@ -17,6 +17,32 @@ from cytoteach.surface import Surface
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 
 
+@dataclass(frozen=True, slots=True)
+class Bits:
+    """A mask in an eighth of its memory."""
+
+    packed: bytes
+    shape: tuple[int, ...]
+
+    def unpacked(self) -> NDArray[np.bool_]:
+        """A new array each time."""
+        bits = np.unpackbits(np.frombuffer(self.packed, np.uint8), count=math.prod(self.shape))
+        return bits.reshape(self.shape).view(bool)
+
+
+class _Mask:
+    """A field that is set to an array or to `Bits`, and always read as an array."""
+
+    def __get__(self, body: object, owner: type) -> NDArray[np.bool_]:
+        if body is None:
+            raise AttributeError("mask")  # This tells dataclass that the field has no default.
+        mask: NDArray[np.bool_] | Bits = vars(body)["_mask"]
+        return mask.unpacked() if isinstance(mask, Bits) else mask
+
+    def __set__(self, body: object, mask: NDArray[np.bool_] | Bits) -> None:
+        vars(body)["_mask"] = mask
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """One object. The bodies of one result never share a voxel."""
@@ -24,8 +50,8 @@ class Body:
     label: int
     box: Box
     """Three slices with their start and stop, inside the stack."""
-    mask: NDArray[np.bool_]
-    """Fills `box`."""
+    mask: _Mask = _Mask()
+    """Booleans that fill `box`."""
     score: float = math.nan
     """From 0 to 1; doubtful objects are low."""
     columns: Mapping[str, float] = field(default_factory=dict)
@@ -37,6 +63,15 @@ class Body:
     def of_cell(cls, label: int, box: Box, mask: NDArray[np.bool_], surface: Surface, score: float) -> Self:
         """A cell with the columns that follow from its surface."""
         return cls(label, box, mask, score, {"confidence": score, **surface.columns()}, surface)
+
+    def packed(self) -> Self:
+        """The same with its mask kept as bits, for stacks whose masks would not fit in memory."""
+        mask = self.mask
+        return replace(self, mask=Bits(np.packbits(mask).tobytes(), mask.shape))
+
+    def numbered(self, label: int) -> Self:
+        """The same under another label. A packed mask stays packed."""
+        return replace(self, label=label, mask=vars(self)["_mask"])
 
     def with_mask(self, mask: NDArray[np.bool_]) -> Self | None:
         """The body with other voxels of its box, and the box drawn tight; None if no voxel is left."""
@@ -86,8 +121,7 @@ class Outline(Record):
     @property
     def mask(self) -> NDArray[np.bool_]:
         """Its voxels; fills `box`."""
-        packed = np.frombuffer(zlib.decompress(self.bits), np.uint8)
-        return np.unpackbits(packed, count=math.prod(self.shape)).reshape(self.shape).view(bool)
+        return Bits(zlib.decompress(self.bits), self.shape).unpacked()
 
     @model_validator(mode="after")
     def _bits_fill_box(self) -> Self:

@@ -3,10 +3,12 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cytoteach.errors import CytoteachError
 
@@ -15,7 +17,11 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[float], None]
 """Gets the share done, from 0 to 1, and cancels the work by raising."""
 
+Spread = Callable[[Callable[[Any], Any], Sequence[Any], Progress], list[Any]]
+"""Does what `in_parallel` does, on other machines."""
+
 _WORKER = "cytoteach-worker"
+_alone = ContextVar("alone", default=False)
 
 
 def silent(share: float) -> None:
@@ -36,6 +42,16 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep `in_parallel` in this thread, where the caller has threads of its own."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
@@ -45,7 +61,7 @@ def in_parallel(
     work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent
 ) -> list[Outcome]:
     """`work(item)` for each item, in order. Called from a worker, it runs in that worker."""
-    threads = thread_count()
+    threads = 1 if _alone.get() else thread_count()
     outcomes: list[Outcome] = []
     if min(threads, len(items)) < 2 or threading.current_thread().name.startswith(_WORKER):
         for item in items:

@@ -15,7 +15,7 @@ from cytoteach.model import Findings, Model
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.surface import Surface
-from cytoteach.threads import Progress, part, silent
+from cytoteach.threads import Progress, Spread, part, silent
 
 Method = Literal["rays", "flow"]
 LEAST_SUPPORT = 0.4
@@ -32,7 +32,15 @@ class CellModel(Model):
     diameter: Annotated[float, Field(gt=0)] | None = None
     """If the lesson was given one."""
 
-    def find(self, stack: Stack, *, seeds: Any, diameter: float | None, progress: Progress) -> Findings:
+    def find(
+        self,
+        stack: Stack,
+        *,
+        seeds: Any,
+        diameter: float | None,
+        progress: Progress,
+        spread: Spread | None = None,
+    ) -> Findings:
         """The cells in `stack`. Call `segment` instead."""
         diameter = self.diameter if diameter is None else diameter
         survey = surveyed(stack, self.scale, seeds=seeds, diameter=diameter, progress=part(progress, 0, 0.3))
@@ -75,7 +83,7 @@ class CellModel(Model):
         others = survey.centres[survey.neighbours[cell]]
         seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
         coefficients = rays.fitted(seen) if self.method == "rays" else self._flowed(survey, cell)
-        if rays.P['again']:
+        if rays.P["again"]:
             s = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
             if np.linalg.norm(s.centre - centre) > 0.05 * radius:
                 centre = np.array(s.centre)

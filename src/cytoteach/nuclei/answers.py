@@ -12,7 +12,7 @@ from cytoteach.corrections import Correction
 from cytoteach.model import Findings, Model
 from cytoteach.nuclei.tilt import WORTH_KEEPING
 from cytoteach.objects import Index, Outline
-from cytoteach.stack import Box
+from cytoteach.stack import Box, Stack
 from cytoteach.stored import Record
 
 if TYPE_CHECKING:
@@ -85,8 +85,11 @@ class Learner(Protocol):
     def ask(self, taught: Sequence[Teaching]) -> Question | None:
         """The most useful outline that has not been asked about."""
 
-    def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
-        """What `model(taught)` finds in one of the lesson's stacks, quickly, from what is cached."""
+    def add(self, stack: Stack) -> None:
+        """One more stack joins the lesson."""
+
+    def found(self, taught: Sequence[Teaching], stack_index: int, within: Box | None = None) -> Findings:
+        """What `model(taught)` finds in one of the lesson's stacks: all, or at least all that meets a box."""
 
     def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
         """The object that holds a voxel, or else the best rejected one."""

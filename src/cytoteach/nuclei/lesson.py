@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cytoteach.corrections import Correction, corrected
+from cytoteach.corrections import Correction
+from cytoteach.corrections import corrected as with_corrections
 from cytoteach.errors import CytoteachError
 from cytoteach.history import Lesson
 from cytoteach.measure.labels import bodies_in
@@ -29,7 +30,7 @@ from cytoteach.nuclei.growing import grown
 from cytoteach.nuclei.quality import Quality
 from cytoteach.nuclei.survey import width_vox
 from cytoteach.objects import Outline
-from cytoteach.stack import Stack
+from cytoteach.stack import Box, Stack
 
 METHODS = ("network", "planes")
 
@@ -139,8 +140,8 @@ class NucleusLesson(Lesson[Teaching]):
             return known.index(stack.fingerprint)
         if self.options["diameter"] is not None:
             width_vox(stack, self.options["diameter"])
+        self._learner.add(stack)
         self.stacks.append(stack)
-        self.__dict__.pop("_learner", None)
         self._set_log(self.actions, self.undone)
         return len(known)
 
@@ -160,11 +161,16 @@ class NucleusLesson(Lesson[Teaching]):
             raise CytoteachError("The labels are all 0; outline at least one nucleus.")
         self.record(Labels(stack=stack.fingerprint, outlines=outlines))
 
-    def found(self, stack_index: int) -> Findings:
-        """What `segment` finds in one of the lesson's stacks, corrections included, but faster."""
-        stack = self._stack(stack_index)
-        findings = self._learner.found(self.taught, stack_index)
-        return replace(findings, bodies=corrected(findings.bodies, stack, self.corrections))
+    def found(self, stack_index: int, within: Box | None = None, *, corrected: bool = True) -> Findings:
+        """What `segment` finds in one of the lesson's stacks, with the corrections, but faster.
+
+        With `within`, the parts of a large stack that lie far from that box are left out.
+        """
+        stack, findings = self._stack(stack_index), self._learner.found(self.taught, stack_index, within)
+        layer = self.corrections if corrected else ()
+        return (
+            replace(findings, bodies=with_corrections(findings.bodies, stack, layer)) if layer else findings
+        )
 
     def explain(self, question: Question) -> list[str]:
         """In plain words, what speaks against an outline, strongest first."""

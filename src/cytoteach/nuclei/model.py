@@ -1,6 +1,6 @@
 """The default method's model: a network, a prior, and what was taught."""
 
-from collections.abc import Iterable
+import math
 from functools import cache
 from importlib.resources import as_file, files
 from typing import Any, Literal, Self
@@ -9,25 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
-from cytoteach.blocks import Block, split
+from cytoteach.blocks import Block
 from cytoteach.boosting import Tree
 from cytoteach.errors import CytoteachError
 from cytoteach.model import Appearance, Findings, Model
 from cytoteach.nuclei.candidates import choose
 from cytoteach.nuclei.features import FEATURES
-from cytoteach.nuclei.grid import UNIT
 from cytoteach.nuclei.outlines import Extent, Outlines
 from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.scan import blocks_of
 from cytoteach.nuclei.survey import Survey, survey
 from cytoteach.nuclei.tilt import WORTH_KEEPING, Tilt, chance
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.stored import parsed, read_document
-from cytoteach.threads import Progress, in_parallel, part
+from cytoteach.threads import Progress, Spread, in_parallel, part, silent
 
-BLOCK = (64, 384, 384)
-"""The largest part of the working grid that is in memory at once."""
-_MARGIN = (12, 32, 32)
+_UNPACKED_VOXELS = 100_000_000
+_BLOCKS_PER_TASK = 8
+"""Neighbouring blocks share tiles, so another machine gets several at once."""
 
 
 class NucleusModel(Model):
@@ -49,40 +49,48 @@ class NucleusModel(Model):
             raise ValueError(f"a tree does not have {len(FEATURES)} features")
         return self
 
-    def find(self, stack: Stack, *, seeds: Any, diameter: float | None, progress: Progress) -> Findings:
+    def find(
+        self,
+        stack: Stack,
+        *,
+        seeds: Any,
+        diameter: float | None,
+        progress: Progress,
+        spread: Spread | None = None,
+    ) -> Findings:
         if seeds is not None:
             raise CytoteachError("Seeds are for whole cells, and this model finds nuclei; leave them out.")
-        diameter = self.diameter if diameter is None else diameter
+        if diameter is None and self.shares_units(stack):
+            diameter = self.diameter
         seen = survey(stack, self.network, diameter=diameter, progress=part(progress, 0, 0.2))
         blocks = blocks_of(seen) if seen else []
-        stages = np.linspace(0.2, 0.95, len(blocks) + 1).tolist()
-        pools = (
-            Pool.of(stack, seen, block, self.network, part(progress, *stages[index : index + 2]))
-            for index, block in enumerate(blocks)
-            if seen
-        )
-        findings = self.found_in(stack, seen, pools)
-        progress(1)
-        return findings
 
-    def found_in(self, stack: Stack, seen: Survey | None, pools: Iterable[Pool]) -> Findings:
-        """Choose among the candidates of a stack's blocks, and settle the outlines."""
-        if seen is None:
-            return Findings([], Appearance(voxel_size=stack.voxel_size))
-        drawn, scores = [], []
-        for pool in pools:
-            chances = self.chances(pool.features)
-            nodes = np.flatnonzero((choice(pool, chances) == np.arange(len(chances))) & pool.in_core)
-            drawn += in_parallel(
-                lambda some, pool=pool: pool.outlines(some, self.extent), np.array_split(nodes, 4)
-            )  # type: ignore[misc]
-            scores += chances[nodes].tolist()
-        outlines = Outlines.joined(drawn)
+        def work(some: list[Block], progress: Progress = silent) -> list[Body]:
+            pools = Pool.each(stack, seen, some, self.network, progress) if seen else ()
+            return [body for pool in pools for body in self.bodies_in(pool)]
+
+        if spread and len(blocks) > 1:
+            tasks = [
+                blocks[first : first + _BLOCKS_PER_TASK] for first in range(0, len(blocks), _BLOCKS_PER_TASK)
+            ]
+            bodies = [body for some in spread(work, tasks, part(progress, 0.2, 0.95)) for body in some]
+        else:
+            bodies = work(blocks, part(progress, 0.2, 0.95))
+        progress(1)
+        return findings(stack, seen, bodies)
+
+    def bodies_in(self, pool: Pool) -> list[Body]:
+        """Choose among a block's candidates, and settle the outlines of those in its core. They have no labels yet."""
+        chances = self.chances(pool.features)
+        nodes = np.flatnonzero(choice(pool, chances) == np.arange(len(chances)))
+        outlines = Outlines.joined(
+            in_parallel(lambda some: pool.outlines(some, self.extent), np.array_split(nodes, 4))
+        )
         outlines.separate()
-        kept = [(*each, score) for each, score in zip(outlines.masks(), scores, strict=True) if each]
-        kept.sort(key=lambda each: [side.start for side in each[0]])
-        bodies = [Body(label, box, mask, score) for label, (box, mask, score) in enumerate(kept, 1)]
-        return Findings(bodies, seen.appearance, {"working_grid": list(seen.grid.shape)})
+        drawn = zip(outlines.masks(), chances[nodes].tolist(), pool.in_core[nodes], strict=True)
+        bodies = [Body(0, *outline, score) for outline, score, own in drawn if outline and own]
+        large = math.prod(pool.survey.grid.raw_shape) > _UNPACKED_VOXELS
+        return [body.packed() for body in bodies] if large else bodies
 
     def chances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:
         """For each candidate, the chance that it is one whole nucleus."""
@@ -90,9 +98,13 @@ class NucleusModel(Model):
         return chance(scores + (self.learned.score(features) if self.learned else 0))
 
 
-def blocks_of(seen: Survey) -> list[Block]:
-    """The blocks of a stack's working grid."""
-    return split(seen.grid.shape, BLOCK, _MARGIN, UNIT)
+def findings(stack: Stack, seen: Survey | None, bodies: list[Body]) -> Findings:
+    """The bodies of a stack's blocks, labelled from 1 in the order of their boxes."""
+    if seen is None:
+        return Findings([], Appearance(voxel_size=stack.voxel_size))
+    ordered = sorted(bodies, key=lambda body: [(side.start, side.stop) for side in body.box])
+    labelled = [body.numbered(label) for label, body in enumerate(ordered, 1)]
+    return Findings(labelled, seen.appearance, {"working_grid": list(seen.grid.shape)})
 
 
 def choice(pool: Pool, chances: NDArray[np.float64]) -> NDArray[np.int32]:

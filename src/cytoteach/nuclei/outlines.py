@@ -76,8 +76,9 @@ def draw(
     boxes: Ids,
     centres: Floats,
     parent: Ids,
+    entry: Ids,
     piece: Ids,
-    inside: Image,
+    votes: Image,
     origin: Floats,
     steps: Floats,
     stretches: Floats,
@@ -85,7 +86,7 @@ def draw(
 ) -> tuple[Ids, Strengths]:
     """The outlines of the candidates `nodes`, by interpolating each one's chances of being inside.
 
-    `piece` (-1 for none) and `inside` fill a block of the working grid that starts at `origin`.
+    `entry`, `piece` and `votes` are the `Pieces` of a block of the working grid that starts at `origin`.
     """
     raw_boxes, total = np.empty((len(nodes), 6), np.int32), 0
     for i, node in enumerate(nodes):
@@ -102,7 +103,7 @@ def draw(
         total += size
     strengths, at = np.zeros(total, np.uint8), 0
     for i, node in enumerate(nodes):
-        field = _field(node, boxes[node], parent, piece, inside)
+        field = _field(node, boxes[node], parent, entry, piece, votes)
         cut, stretch = np.float32(LEVEL * field.max()), stretches[i]
         z0, zs = _places(0, raw_boxes[i], boxes[node], centres[node], origin, steps, stretch, field.shape[0])
         y0, ys = _places(1, raw_boxes[i], boxes[node], centres[node], origin, steps, stretch, field.shape[1])
@@ -128,20 +129,21 @@ def draw(
 
 
 @kernel
-def _field(node: int, box: Ids, parent: Ids, piece: Ids, inside: Image) -> Image:
-    """A candidate's chances in its box, with a rim of one voxel. The block's border is carried on outwards."""
+def _field(node: int, box: Ids, parent: Ids, entry: Ids, piece: Ids, votes: Image) -> Image:
+    """A candidate's chances in its box, with a rim of one voxel. The block's border carries on outwards."""
     field = np.zeros((box[3] - box[0] + 2, box[4] - box[1] + 2, box[5] - box[2] + 2), np.float32)
     for z in range(field.shape[0]):
-        at_z = min(max(box[0] + z - 1, 0), piece.shape[0] - 1)
+        at_z = min(max(box[0] + z - 1, 0), entry.shape[0] - 1)
         for y in range(field.shape[1]):
-            at_y = min(max(box[1] + y - 1, 0), piece.shape[1] - 1)
+            at_y = min(max(box[1] + y - 1, 0), entry.shape[1] - 1)
             for x in range(field.shape[2]):
-                at_x = min(max(box[2] + x - 1, 0), piece.shape[2] - 1)
-                owner = piece[at_z, at_y, at_x]
+                at_x = min(max(box[2] + x - 1, 0), entry.shape[2] - 1)
+                i = entry[at_z, at_y, at_x] - 1
+                owner = piece[i] if i >= 0 else -1
                 while 0 <= owner < node:
                     owner = parent[owner]
                 if owner == node:
-                    field[z, y, x] = inside[at_z, at_y, at_x]
+                    field[z, y, x] = votes[i, 3]
     return field
 
 

@@ -1,4 +1,4 @@
-"""Cut the network's foreground into pieces: voxels that point at the same centre. No piece spans two nuclei."""
+"""Cut the network's foreground into pieces: voxels that point at the same centre."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoteach.kernels import kernel
-from cytoteach.nuclei.evidence import Evidence
+from cytoteach.nuclei.evidence import Foreground
 
 Image = NDArray[np.float32]
 Ids = NDArray[np.int32]
-FOREGROUND = -1.8
-"""Log odds from which a voxel takes part. It is low, so that faint nuclei can be proposed."""
 Z_WEIGHT = 1.7
 """A step along z counts as this many along y or x."""
 _FEWEST_VOTES = 5
@@ -24,7 +22,7 @@ class Pieces:
     voxels: Ids
     """(n, 3)"""
     votes: Image
-    """(n, 7): where each sees its centre (z, y, x), its chances of being inside and central, log depth and width."""
+    """(n, 7), from `Foreground.votes`."""
     piece: Ids
     """(n,), from 0; -1 where too few voxels agree."""
     count: int
@@ -32,40 +30,17 @@ class Pieces:
     """(Z, Y, X): one more than the voxel's place in the list; 0 in the background."""
 
 
-def pieces(found: Evidence) -> Pieces:
-    """Let each voxel vote for its centre, and group the voxels by the peak of votes that theirs belongs to."""
-    voxels, votes, entry = _votes(found.voxels, found.sizes)
-    piece, count = _peaks(votes, entry.shape)
-    return Pieces(voxels, votes, piece, count, entry)
+def pieces(found: Foreground, shape: tuple[int, ...]) -> Pieces:
+    """Let each voxel vote for its centre, and group the voxels by the peak that their votes belong to."""
+    votes, entry = found.votes(), np.zeros(shape, np.int32)
+    _enter(found.voxels, entry)
+    return Pieces(found.voxels, votes, *_peaks(votes, entry.shape), entry)
 
 
 @kernel
-def _votes(outputs: Image, sizes: Image) -> tuple[Ids, Image, Ids]:
-    depth, _, rows, columns = outputs.shape
-    count = 0
-    for z in range(depth):
-        for value in outputs[z, :4].ravel():
-            count += value > FOREGROUND
-    voxels, votes = np.empty((count, 3), np.int32), np.empty((count, 7), np.float32)
-    entry = np.zeros((depth, 2 * rows, 2 * columns), np.int32)
-    i = 0
-    for z in range(depth):
-        for y in range(2 * rows):
-            for x in range(2 * columns):
-                k, row, column = 2 * (y & 1) + (x & 1), y >> 1, x >> 1
-                if outputs[z, k, row, column] > FOREGROUND:
-                    voxels[i, 0], voxels[i, 1], voxels[i, 2] = z, y, x
-                    votes[i, 0] = z + 2 * outputs[z, 8 + k, row, column]
-                    votes[i, 1] = y + 4 * outputs[z, 12 + k, row, column]
-                    votes[i, 2] = x + 4 * outputs[z, 16 + k, row, column]
-                    for j in range(2):
-                        votes[i, 3 + j] = np.float32(1) / (
-                            np.float32(1) + np.exp(-outputs[z, 4 * j + k, row, column])
-                        )
-                        votes[i, 5 + j] = sizes[z, j, y >> 2, x >> 2]
-                    i += 1
-                    entry[z, y, x] = i
-    return voxels, votes, entry
+def _enter(voxels: Ids, entry: Ids) -> None:
+    for i in range(len(voxels)):
+        entry[voxels[i, 0], voxels[i, 1], voxels[i, 2]] = i + 1
 
 
 @kernel

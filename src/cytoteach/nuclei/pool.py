@@ -1,17 +1,18 @@
 """All candidates of one block of a stack, ready to be scored and drawn."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cytoteach.blocks import Block
 from cytoteach.nuclei.candidates import Candidates, candidates
-from cytoteach.nuclei.evidence import evidence
 from cytoteach.nuclei.features import COLUMN, features
 from cytoteach.nuclei.outlines import Extent, Outlines, draw
-from cytoteach.nuclei.pieces import Ids, Image, pieces
+from cytoteach.nuclei.pieces import Ids, Image, Pieces, pieces
+from cytoteach.nuclei.scan import scan
 from cytoteach.nuclei.survey import Survey
 from cytoteach.stack import Stack
 from cytoteach.threads import Progress, silent
@@ -26,33 +27,48 @@ class Pool:
     """On the working grid."""
     candidates: Candidates
     features: NDArray[np.float32]
-    piece: Ids
-    """For each voxel of the block; -1 for none."""
-    inside: Image
+    parts: Pieces
 
     @classmethod
-    def of(
-        cls, stack: Stack, survey: Survey, block: Block, network: bytes, progress: Progress = silent
-    ) -> Self:
-        """Run the network on a block, and propose."""
+    def each(
+        cls,
+        stack: Stack,
+        survey: Survey,
+        blocks: Sequence[Block],
+        network: bytes,
+        progress: Progress = silent,
+    ) -> Iterator[Self]:
+        """Run the network on one block after another, and propose."""
         levels = survey.levels
         background, contrast = (survey.background - levels.base) / levels.span, survey.contrast / levels.span
-        image = survey.grid.shrink(stack, block.box, levels)
-        parts = pieces(evidence(network, image, contrast, progress))
-        found = candidates(parts, image)
-        return cls(
-            survey,
-            block,
-            found,
-            features(found, survey.size_vox / survey.grid.steps, background, contrast),
-            np.append(np.int32(-1), parts.piece).take(parts.entry),
-            np.append(np.float32(0), parts.votes[:, 3]).take(parts.entry),
+        size = survey.size_vox / survey.grid.steps
+        for block, (image, evidence) in zip(
+            blocks, scan(stack, survey, blocks, network, progress), strict=True
+        ):
+            parts = pieces(evidence, image.shape)
+            found = candidates(parts, image)
+            yield cls(survey, block, found, features(found, size, background, contrast), parts)
+
+    def owners(self, where: Any) -> tuple[Ids, Image]:
+        """For the voxels that `where` indexes in the block: the piece (-1 for none) and the chance of being inside."""
+        entries = self.parts.entry[where]
+        listed = entries > 0
+        piece, inside = np.full(entries.shape, -1, np.int32), np.zeros(entries.shape, np.float32)
+        piece[listed], inside[listed] = (
+            self.parts.piece[entries[listed] - 1],
+            self.parts.votes[entries[listed] - 1, 3],
         )
+        return piece, inside
 
     @property
     def origin(self) -> NDArray[np.float64]:
         """The block's first working voxel."""
         return np.array([side.start for side in self.block.box], float)
+
+    @property
+    def corner(self) -> tuple[int, ...]:
+        """Tells the blocks of a stack apart."""
+        return tuple(side.start for side in self.block.core)
 
     @property
     def in_core(self) -> NDArray[np.bool_]:
@@ -63,7 +79,7 @@ class Pool:
 
     @property
     def log_brightness(self) -> NDArray[np.float64]:
-        """For each candidate, relative to a typical nucleus, and within the range that outlines respond to."""
+        """For each candidate, relative to a typical nucleus, within the range that outlines respond to."""
         return np.clip(np.log(self.features[:, COLUMN["brightness"]], dtype=float), -1, 1)
 
     def outlines(self, nodes: NDArray[np.integer], extent: Extent) -> Outlines:
@@ -75,7 +91,14 @@ class Pool:
     ) -> Outlines:
         """The same with (n, 3) factors, on a grid that has the middle one of `every` so many voxels."""
         found, grid = self.candidates, self.survey.grid
-        forest = found.boxes, found.centres, found.parent, self.piece, self.inside
+        forest = (
+            found.boxes,
+            found.centres,
+            found.parent,
+            self.parts.entry,
+            self.parts.piece,
+            self.parts.votes,
+        )
         shape = np.ceil(np.divide(grid.raw_shape, every)).astype(np.int64)
         return Outlines(
             *draw(nodes.astype(np.int32), *forest, self.origin, grid.steps / every, stretches, shape)

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from cytoteach.errors import CytoteachError
 from cytoteach.model import Appearance
 from cytoteach.nuclei import candidates as c
-from cytoteach.nuclei.evidence import evidence
+from cytoteach.nuclei.evidence import foreground
 from cytoteach.nuclei.grid import USUAL, Grid, Levels
+from cytoteach.nuclei.levelling import levelled
 from cytoteach.nuclei.overview import Overview, overview
 from cytoteach.nuclei.pieces import pieces
 from cytoteach.objects import box_at
@@ -148,7 +149,8 @@ class _Zoom:
             start = np.clip(np.round(centre / grid.steps - window / 2), 0, grid.shape - window)
             image = grid.shrink(self.stack, box_at(start, window), self.seen.levels)
             dark, bright = np.quantile(image[:, ::2, ::2], (0.15, 0.997))
-            parts = pieces(evidence(self.network, image, contrast or max(0.6 * (bright - dark), 1e-3)))
+            planes = levelled(image, contrast or max(0.6 * (bright - dark), 1e-3))
+            parts = pieces(foreground(self.network, planes, box_at((0, 0, 0), window)), image.shape)
             found = c.candidates(parts, image)
             sums, peak = found.sums[: parts.count], found.peak[: parts.count]
             means = sums[:, [c.LOG_DEPTH, c.LOG_WIDTH, c.GREY]] / sums[:, [c.MASS]]

@@ -18,7 +18,7 @@ from cytoteach.nuclei.planes.seed import SEED
 from cytoteach.nuclei.quality import Quality, of_fair_draws
 from cytoteach.nuclei.survey import Survey, survey
 from cytoteach.objects import Outline, box_at, shared_voxels
-from cytoteach.stack import Stack
+from cytoteach.stack import Box, Stack
 
 _ROUNDS = 30
 _SMOOTHING = 0.5
@@ -78,7 +78,13 @@ class PlaneLearner:
                     return question
         return None
 
-    def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
+    def add(self, stack: Stack) -> None:
+        """One more stack joins the lesson."""
+        stacks, diameter = [*self._stacks, stack], self._diameter
+        vars(self).clear()
+        PlaneLearner.__init__(self, stacks, diameter)
+
+    def found(self, taught: Sequence[Teaching], stack_index: int, within: Box | None = None) -> Findings:
         """What `model(taught)` finds in one of the lesson's stacks."""
         return self.model(taught).findings(self._looks[stack_index], self._linked(taught, stack_index, 0))
 

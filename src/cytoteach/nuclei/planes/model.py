@@ -16,7 +16,7 @@ from cytoteach.nuclei.planes.sweep import Components
 from cytoteach.nuclei.survey import Survey, survey
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
-from cytoteach.threads import Progress, in_parallel, part
+from cytoteach.threads import Progress, Spread, in_parallel, part
 
 
 class PlaneModel(Model):
@@ -36,7 +36,15 @@ class PlaneModel(Model):
             raise ValueError(f"the tree reads {self.tree.n_features} features, not {N_FEATURES}")
         return self
 
-    def find(self, stack: Stack, *, seeds: Any, diameter: float | None, progress: Progress) -> Findings:
+    def find(
+        self,
+        stack: Stack,
+        *,
+        seeds: Any,
+        diameter: float | None,
+        progress: Progress,
+        spread: Spread | None = None,
+    ) -> Findings:
         """The nuclei in `stack`. Call `segment` instead."""
         if seeds is not None:
             raise CytoteachError("Seeds need a cell model, and this model finds nuclei; leave them out.")

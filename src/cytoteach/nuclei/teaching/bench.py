@@ -1,18 +1,22 @@
 """A lesson's stack with its candidates at hand, and the link from voxels to candidates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cytoteach.blocks import Block, widened
 from cytoteach.nuclei import candidates as c
-from cytoteach.nuclei.model import blocks_of
+from cytoteach.nuclei.grid import USUAL
 from cytoteach.nuclei.pool import Pool
+from cytoteach.nuclei.scan import blocks_of
 from cytoteach.nuclei.survey import Survey, survey
-from cytoteach.objects import Outline, box_at
-from cytoteach.stack import Stack
+from cytoteach.objects import Outline, box_at, common
+from cytoteach.stack import WHOLE, Box, Stack
+
+_KEPT_BLOCKS = 4
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Match:
     nodes: NDArray[np.int64]
     """The best match is first."""
     agreement: NDArray[np.float64]
-    """Like IoU, but over the network's foreground only, so that it hardly depends on how wide outlines are drawn."""
+    """Like IoU, but over the network's foreground only, so that the width of outlines hardly matters."""
     covered: NDArray[np.float64]
     """The share of each candidate that lies in the outline."""
 
@@ -33,7 +37,7 @@ class Bench:
 
     def __init__(self, stack: Stack, network: bytes, diameter: float | None) -> None:
         self.stack, self._network, self._diameter = stack, network, diameter
-        self._pools: dict[int, Pool] = {}
+        self.pool = lru_cache(_KEPT_BLOCKS)(self._pool)
 
     @cached_property
     def survey(self) -> Survey | None:
@@ -50,13 +54,28 @@ class Bench:
         """The block that questions come from."""
         return self.survey and self.pool_at(self.survey.busiest_vox)
 
-    def pool(self, index: int, *, keep: bool = True) -> Pool:
-        """The candidates of one block."""
+    def pools(self, box: Box | None = None) -> Iterator[Pool]:
+        """The blocks that meet a box of the stack, or all."""
+        if not self.survey:
+            return iter(())
+        if box is None and len(self.blocks) > _KEPT_BLOCKS:
+            return Pool.each(self.stack, self.survey, self.blocks, self._network)
+        steps = self.survey.grid.steps
+        low, high = (
+            np.transpose(
+                [
+                    side.indices(length)[:2]
+                    for side, length in zip(box or WHOLE, self.stack.shape, strict=True)
+                ]
+            )
+            / steps
+        )
+        near = box_at(np.floor(low - USUAL), high - low + 2 * USUAL + 1)
+        return (self.pool(index) for index, block in enumerate(self.blocks) if common(block.core, near))
+
+    def _pool(self, index: int) -> Pool:
         assert self.survey
-        pool = self._pools.get(index) or Pool.of(self.stack, self.survey, self.blocks[index], self._network)
-        if keep:
-            self._pools[index] = pool
-        return pool
+        return next(Pool.each(self.stack, self.survey, [self.blocks[index]], self._network))
 
     def pool_at(self, voxel: ArrayLike) -> Pool | None:
         """The block that holds a voxel of the stack."""
@@ -78,14 +97,14 @@ class Bench:
             return None
         working, raw = [], []
         for side, first, step, length in zip(
-            outline.box, pool.origin, pool.survey.grid.steps, pool.piece.shape, strict=True
+            outline.box, pool.origin, pool.survey.grid.steps, pool.parts.entry.shape, strict=True
         ):
             middles = ((np.arange(length) + first + 0.5) * step).astype(int)
             working.append(np.flatnonzero((side.start <= middles) & (middles < side.stop)))
             raw.append(middles[working[-1]] - side.start)
-        piece = pool.piece[np.ix_(*working)]
+        piece, inside = pool.owners(np.ix_(*working))
         under = outline.mask[np.ix_(*raw)] & (piece >= 0)
-        shared = np.bincount(piece[under], pool.inside[np.ix_(*working)][under], len(pool.features))
+        shared = np.bincount(piece[under], inside[under], len(pool.features))
         total, parent = shared.sum(), pool.candidates.parent
         if total == 0:
             return None
@@ -104,8 +123,9 @@ class Bench:
             return None
         place = np.add(voxel, 0.5) / pool.survey.grid.steps - pool.origin
         for reach in ((0, 0, 0), (0, 1, 1)):
-            box = widened(box_at(place, (1, 1, 1)), reach, pool.piece.shape)
-            if (near := pool.piece[box][pool.piece[box] >= 0]).size:
+            box = widened(box_at(place, (1, 1, 1)), reach, pool.parts.entry.shape)
+            piece, _ = pool.owners(box)
+            if (near := piece[piece >= 0]).size:
                 return pool, lineage(pool.candidates.parent, int(np.bincount(near).argmax()))
         return None
 

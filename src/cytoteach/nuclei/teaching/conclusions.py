@@ -28,7 +28,8 @@ class Conclusions:
     """The chance that each example is one whole nucleus."""
     weights: list[float] = field(default_factory=list)
     extents: list[NDArray[np.float64]] = field(default_factory=list)
-    settled: list[tuple[Pool, int]] = field(default_factory=list)
+    settled: list[tuple[tuple[int, ...], int]] = field(default_factory=list)
+    """The corner of a block, and one of its candidates."""
 
     def add(self, pool: Pool, node: int, target: float, weight: float) -> None:
         """One example."""
@@ -55,12 +56,12 @@ def conclusions(action: Teaching, bench: Bench, untaught: NucleusModel) -> Concl
 def _from_answer(answer: Answer, match: Match, drawn: Conclusions) -> None:
     pool, node, verdict = match.pool, int(match.nodes[0]), answer.verdict
     parent = pool.candidates.parent
-    drawn.settled.append((pool, node))
+    drawn.settled.append((pool.corner, node))
     if verdict == "good":
         _approve(match, drawn)
     elif verdict == "not_nucleus":
         inside = match.nodes[match.covered > 0.5]
-        drawn.settled += [(pool, int(each)) for each in inside]
+        drawn.settled += [(pool.corner, int(each)) for each in inside]
         for each in inside:
             drawn.add(pool, each, 0, 1 if each == node else 0.2)
     if verdict is None or match.agreement[0] < 0.35:
@@ -89,7 +90,7 @@ def _approve(match: Match, drawn: Conclusions) -> None:
                 drawn.add(match.pool, node, 0, 0.3)
         else:
             continue
-        drawn.settled.append((match.pool, int(node)))
+        drawn.settled.append((match.pool.corner, int(node)))
 
 
 def _from_labels(labels: Labels, bench: Bench, untaught: NucleusModel, drawn: Conclusions) -> None:
@@ -108,4 +109,4 @@ def _from_labels(labels: Labels, bench: Bench, untaught: NucleusModel, drawn: Co
         if mass[covered > 0.3].sum() >= _WHOLE_STACK * mass.sum():
             for node in np.flatnonzero((covered < 0.2) & pool.in_core):
                 drawn.add(pool, int(node), 0, 1)
-                drawn.settled.append((pool, int(node)))
+                drawn.settled.append((pool.corner, int(node)))

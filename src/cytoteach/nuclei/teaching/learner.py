@@ -11,7 +11,7 @@ from cytoteach.model import Findings, taught_channel
 from cytoteach.nuclei.answers import Question, Teaching, Voxel
 from cytoteach.nuclei.candidates import choose
 from cytoteach.nuclei.features import FEATURES
-from cytoteach.nuclei.model import NucleusModel, built_in, choice
+from cytoteach.nuclei.model import NucleusModel, built_in, choice, findings
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.quality import RECENT, Quality, expected_f1
 from cytoteach.nuclei.survey import Survey
@@ -20,7 +20,7 @@ from cytoteach.nuclei.teaching.conclusions import Conclusions, conclusions
 from cytoteach.nuclei.teaching.extents import Belief
 from cytoteach.nuclei.tilt import WORTH_KEEPING, Tilt, quantities
 from cytoteach.objects import Outline
-from cytoteach.stack import Stack
+from cytoteach.stack import Box, Stack
 
 _EXAMPLES_PER_RULE = 25
 _MOST_RULES = 40
@@ -35,7 +35,7 @@ class _State:
     belief: Belief
     doubt: NDArray[np.float64]
     """The covariance of the tilt."""
-    settled: set[tuple[Pool, int]]
+    settled: set[tuple[str, tuple[int, ...], int]]
 
 
 class NetworkLearner:
@@ -52,10 +52,17 @@ class NetworkLearner:
     def model(self, taught: Sequence[Teaching]) -> NucleusModel:
         return self._state(taught).model
 
-    def found(self, taught: Sequence[Teaching], stack_index: int) -> Findings:
-        bench = self._benches[stack_index]
-        pools = (bench.pool(index, keep=False) for index in range(len(bench.blocks)))
-        return self.model(taught).found_in(bench.stack, bench.survey, pools)
+    def add(self, stack: Stack) -> None:
+        self._benches.append(Bench(stack, self._untaught.network, self._untaught.diameter))
+        self._last = None
+
+    def found(self, taught: Sequence[Teaching], stack_index: int, within: Box | None = None) -> Findings:
+        bench, model = self._benches[stack_index], self.model(taught)
+        return findings(
+            bench.stack,
+            bench.survey,
+            [body for pool in bench.pools(within) for body in model.bodies_in(pool)],
+        )
 
     def ask(self, taught: Sequence[Teaching]) -> Question | None:
         state, turn = self._state(taught), len(taught)
@@ -66,7 +73,7 @@ class NetworkLearner:
             (worth * rng.uniform(0.5, 1), index, bench.busiest, node, chance)
             for index, bench in enumerate(self._benches)
             if bench.busiest
-            for worth, node, chance in self._offers(state, bench.busiest, probing)
+            for worth, node, chance in self._offers(state, bench.stack.fingerprint, bench.busiest, probing)
         ]
         extent = state.belief.probe(rng) if probing else state.model.extent
         for _, index, pool, node, chance in sorted(offers, key=lambda offer: -offer[0]):
@@ -118,11 +125,15 @@ class NetworkLearner:
             )
         )[:3]
 
-    def _offers(self, state: _State, pool: Pool, probing: bool) -> list[tuple[float, int, float]]:
+    def _offers(self, state: _State, stack: str, pool: Pool, probing: bool) -> list[tuple[float, int, float]]:
         """The best candidate for each place, with how much a verdict on it is expected to teach."""
         model, features = state.model, pool.features
         chances = model.chances(features)
-        nodes = [node for node in _contenders(pool, chances).tolist() if (pool, node) not in state.settled]
+        nodes = [
+            node
+            for node in _contenders(pool, chances).tolist()
+            if (stack, pool.corner, node) not in state.settled
+        ]
         chances = chances[nodes]
         if probing:
             worth = chances**2
@@ -132,9 +143,10 @@ class NetworkLearner:
         return list(zip(worth.tolist(), nodes, chances.tolist(), strict=True))
 
     def _state(self, taught: Sequence[Teaching]) -> _State:
-        if self._last is None or self._last.taught != tuple(taught):
-            self._last = self._fit(tuple(taught))
-        return self._last
+        state = self._last  # Read once, since another thread may ask about another log.
+        if state is None or state.taught != tuple(taught):
+            state = self._last = self._fit(tuple(taught))
+        return state
 
     def _fit(self, taught: tuple[Teaching, ...]) -> _State:
         benches = {bench.stack.fingerprint: bench for bench in reversed(self._benches)}
@@ -163,7 +175,9 @@ class NetworkLearner:
         belief = Belief([evidence for each in drawn for evidence in each.extents])
         seen = tuple(bench.survey.appearance for bench in self._benches if bench.survey)
         changes = {"tilt": tilt, "learned": learned, "extent": belief.extent, "taught_on": seen}
-        settled = {node for each in drawn for node in each.settled}
+        settled = {
+            (action.stack, *node) for action, each in zip(taught, drawn, strict=True) for node in each.settled
+        }
         return _State(taught, self._untaught.model_copy(update=changes), belief, doubt, settled)
 
 
