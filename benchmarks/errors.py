@@ -3,8 +3,8 @@
     python benchmarks/errors.py --simulated 20 --actions 50     # fresh simulated microscopes
     python benchmarks/errors.py --data FOLDER --actions 50      # FOLDER/SET/image_*.tif with labels_*.tif
 
-A lesson is taught on half of a set and scored on the other half, both ways round. An error is a true nucleus or a
-found object with no partner at IoU 0.5, so one bad outline is two errors.
+A lesson is taught on half of a set and scored on the other half, both ways round. An error is a true nucleus
+or a found object with no partner at IoU 0.5, so one bad outline is two errors.
 """
 
 import argparse
@@ -155,7 +155,7 @@ def main() -> None:
     )
     if misses:
         print(
-            f"The lesson's guess of its F1 is off by {np.mean(np.abs(misses)):.3f}, with a bias of {np.mean(misses):+.3f}."
+            f"The lesson's guess is off by {np.mean(np.abs(misses)):.3f}, with a bias of {np.mean(misses):+.3f}."
         )
 
 

@@ -16,7 +16,7 @@ POOL = 1500
 
 
 def batches(rng: np.random.Generator, size: int) -> Iterator[tuple[int, list[Tensor]]]:
-    """Crops from a pool of scenes that is renewed all the time, so that each scene is cropped about 10 times."""
+    """Crops from a pool of scenes that is renewed all the time. Each is cropped about 10 times."""
     pool = deque((scene(rng) for _ in range(200)), POOL)
     while True:
         pool.extend(scene(rng) for _ in range(rng.poisson(size / 10)))

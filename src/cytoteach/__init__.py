@@ -1,5 +1,6 @@
 """Segment nuclei and whole cells in 3D confocal stacks by saying which proposals are right."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from cytoteach.nuclei.lesson import NucleusLesson
     from cytoteach.result import Result
     from cytoteach.stack import Stack
+
+# onnxruntime reports to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "CellLesson",

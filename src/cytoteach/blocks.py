@@ -37,7 +37,7 @@ def widened(box: Box, margin: Sequence[int], shape: Sequence[int]) -> Box:
 
 
 def cuts(length: int, most: int, unit: int = 1) -> list[int]:
-    """The ends of the fewest even parts of at most about `most`, on multiples of `unit`, from 0 to `length`."""
+    """From 0 to `length`: the ends of the fewest even parts up to `most`, on multiples of `unit`."""
     units, count = -(-length // unit), -(-length // most)
     return [min(units * i // count * unit, length) for i in range(count + 1)]
 

@@ -63,9 +63,9 @@ def candidates(parts: Pieces, image: Image) -> Candidates:
 
 @kernel
 def choose(parent: Ids, worth: Floats) -> Ids:
-    """The set of candidates without overlap that is worth most: for each candidate, the chosen one it is part of.
+    """Choose the set of candidates without overlap that is worth most. A tie goes to the parts.
 
-    -1 where there is none. A tie goes to the parts.
+    For each candidate, it gives the chosen one that it is part of, or -1.
     """
     below = np.zeros(len(parent))
     for node in range(len(parent)):

@@ -23,8 +23,8 @@ Codes = NDArray[np.uint8]
 MARGIN = (4, 8, 8)
 """How far the network must see beyond the voxels that it is asked about."""
 # The network takes (Z, Y, X, 2) floats and gives bytes, which count steps from MIDDLE:
-# - (Z, Y/2, X/2, 20). Channel 4 * k + 2 * (y % 2) + x % 2 is output k of a voxel: the log odds of being inside,
-#   those of being central, and the way to the centre along z (in 2 voxels), y and x (in 4).
+# - (Z, Y/2, X/2, 20). Channel 4 * k + 2 * (y % 2) + x % 2 is output k of a voxel: log odds of being inside
+#   and of being central, and the way to the centre along z (in 2 voxels), y and x (in 4).
 # - (Z, Y/4, X/4, 2): the log of the nucleus's depth and width, over the usual ones.
 MIDDLE = 128
 VOXEL_STEPS = (1 / 16, 1 / 16, 1 / 40, 1 / 40, 1 / 40)
@@ -61,7 +61,7 @@ class Foreground:
         return type(self)(*_inside(self.voxels, self.codes, _bounds(box)))
 
     def votes(self) -> Image:
-        """(n, 7): where each sees its centre (z, y, x), its chances of being inside and central, its sizes."""
+        """(n, 7): the centre that each sees (z, y, x), its chances of being inside and central, sizes."""
         counts = np.arange(256) - MIDDLE
         chances = [1 / (1 + np.exp(-counts * step)) for step in VOXEL_STEPS[:2]]
         ways = np.outer(np.multiply(VOXEL_STEPS[2:], (2, 4, 4)), counts)

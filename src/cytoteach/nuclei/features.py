@@ -36,7 +36,7 @@ COLUMN = {name: index for index, name in enumerate(FEATURES)}
 def features(
     found: c.Candidates, size: NDArray[np.float64], background: float, contrast: float
 ) -> NDArray[np.float32]:
-    """(n, features). `size` is that of a typical nucleus in working voxels; grey values are the working image's."""
+    """(n, features). `size`, `background` and `contrast` are the survey's, on the working grid."""
     sums = found.sums
     mass = sums[:, c.MASS]
     means = sums / mass[:, None]

@@ -9,7 +9,10 @@ from cytoteach.stack import Stack
 
 
 def grown(stack: Stack, voxel: tuple[int, int, int], size_vox: NDArray[np.float64]) -> Body | None:
-    """What stands out around `voxel`, within reach of a nucleus of `size_vox`. None if it is no brighter there."""
+    """What stands out around `voxel`, within reach of a nucleus of `size_vox`.
+
+    None if it is no brighter there.
+    """
     from scipy import ndimage as ndi
 
     box = widened(box_at(voxel, (1, 1, 1)), np.ceil(1.2 * size_vox).astype(int).tolist(), stack.shape)

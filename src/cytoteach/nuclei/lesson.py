@@ -76,7 +76,10 @@ class NucleusLesson(Lesson[Teaching]):
 
     @property
     def model(self) -> Model:
-        """The model that follows from all that was taught. It never changes; the next answer makes a new one."""
+        """The model that follows from all that was taught.
+
+        It never changes; the next answer makes a new one.
+        """
         return self._learner.model(self.taught)
 
     @property
@@ -94,7 +97,7 @@ class NucleusLesson(Lesson[Teaching]):
         return tuple(each for each in implied if isinstance(each, Correction))
 
     def ask(self) -> Question | None:
-        """The outline whose verdict should help most, or the one just pointed at. None when nothing is left."""
+        """The outline whose verdict should help most, or the one just pointed at; None if none is left."""
         last = self.taught[-1] if self.taught else None
         if isinstance(last, Pointer):
             index = [stack.fingerprint for stack in self.stacks].index(last.stack)
@@ -120,7 +123,7 @@ class NucleusLesson(Lesson[Teaching]):
         self.record(Pointer(stack=self.stacks[stack_index].fingerprint, voxel=place))
 
     def outline_at(self, stack_index: int, voxel: Sequence[float]) -> Question | None:
-        """The outline at a (z, y, x) voxel, to judge: one that the model draws or rejected, or else a new one.
+        """The outline at a (z, y, x) voxel, to judge: one that the model draws or rejects, or a new one.
 
         None if nothing stands out there.
         """
@@ -206,7 +209,7 @@ class NucleusLesson(Lesson[Teaching]):
             raise CytoteachError(f"{question!r} is no question; pass what ask() returned.")
         stack = self._stack(question.stack_index)
         fits = all(
-            0 <= side.start and side.stop == side.start + size <= whole
+            size <= side.stop == side.start + size <= whole
             for side, size, whole in zip(question.box, question.mask.shape, stack.shape, strict=True)
         )
         if not fits or not question.mask.any():

@@ -80,7 +80,10 @@ class NucleusModel(Model):
         return findings(stack, seen, bodies)
 
     def bodies_in(self, pool: Pool) -> list[Body]:
-        """Choose among a block's candidates, and settle the outlines of those in its core. They have no labels yet."""
+        """Choose among a block's candidates, and settle the outlines of those in its core.
+
+        They have no labels yet.
+        """
         chances = self.chances(pool.features)
         nodes = np.flatnonzero(choice(pool, chances) == np.arange(len(chances)))
         outlines = Outlines.joined(

@@ -71,7 +71,10 @@ def overview(stack: Stack, progress: Progress) -> Overview | None:
 def _floor(
     means: NDArray[np.float64], lowest: NDArray[np.float64], highest: NDArray[np.float64], bottom: float
 ) -> float:
-    """The lowest value that was recorded. Margins that software filled in can lie far below the camera's offset."""
+    """The lowest value that was recorded.
+
+    Margins that software filled in can lie far below the camera's offset.
+    """
     recorded = (lowest > bottom) & (highest > lowest)
     blank, mixed = highest == bottom, (lowest == bottom) & (highest > bottom)
     if not blank.any() or recorded.sum() < 2 * mixed.sum() or not recorded.any():
@@ -88,7 +91,8 @@ def _floor(
 def _plane_cells(raw: NDArray[Any], cell_y: int, cell_x: int) -> NDArray[np.float64]:
     """Sum, count, least and greatest value for each cell of each plane.
 
-    Every second row is enough. Of two neighbours the lower counts, which removes hot pixels; NaN does not count.
+    Every second row is enough. Of two neighbours the lower counts, which removes hot pixels; NaN does not
+    count.
     """
     depth, height, width = raw.shape
     out = np.zeros((4, depth, -(-height // cell_y), -(-width // cell_x)))

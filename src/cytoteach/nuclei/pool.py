@@ -50,7 +50,7 @@ class Pool:
             yield cls(survey, block, found, features(found, size, background, contrast), parts)
 
     def owners(self, where: Any) -> tuple[Ids, Image]:
-        """For the voxels that `where` indexes in the block: the piece (-1 for none) and the chance of being inside."""
+        """For some voxels of the block: the piece (-1 for none) and the chance of being inside."""
         entries = self.parts.entry[where]
         listed = entries > 0
         piece, inside = np.full(entries.shape, -1, np.int32), np.zeros(entries.shape, np.float32)

@@ -45,7 +45,7 @@ def rightness(answers: Sequence[Answer]) -> Floats:
 
 
 def expected_f1(taught: Sequence[Teaching], chances: Floats, kept: NDArray[np.bool_]) -> float | None:
-    """The F1 of the `kept` ones among the best candidates for each place, which the model gives these `chances`.
+    """The F1 of the `kept` ones among the best candidates for each place, given the model's `chances`.
 
     Questions are about hard cases, so their share of "good" says little. But they show what a given chance is
     worth, and that carries over to all candidates.

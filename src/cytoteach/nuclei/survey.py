@@ -1,7 +1,7 @@
 """Fix all that is global about a stack: the size and brightness of its nuclei, and the working grid.
 
-The network tells the size of the nuclei that it sees, also when they are too large or small for it to outline.
-So the survey looks at a busy place, zooms to the size it is told, and repeats until the size stays.
+The network tells the size of the nuclei that it sees, also when they are too large or small for it to
+outline. So the survey looks at a busy place, zooms to the size it is told, and repeats until the size stays.
 """
 
 from dataclasses import dataclass
@@ -70,7 +70,10 @@ class _Look:
 def survey(
     stack: Stack, network: bytes, *, diameter: float | None = None, progress: Progress = silent
 ) -> Survey | None:
-    """None if the stack holds no nuclei. `diameter` is in micrometres, or in pixels if there is no voxel size."""
+    """None if the stack holds no nuclei.
+
+    `diameter` is in micrometres, or in pixels if there is no voxel size.
+    """
     _, pixel_y, pixel_x = stack.voxel_size
     width = None if diameter is None else width_vox(stack, diameter)
     seen = overview(stack, part(progress, 0, 0.5))
@@ -136,7 +139,10 @@ class _Zoom:
         return look
 
     def merit(self, look: _Look) -> float:
-        """Spots in a nucleus, or a whole embryo, can pass for nuclei too. Many clear ones of a likely size win."""
+        """Spots in a nucleus, or a whole embryo, can pass for nuclei too.
+
+        Many clear ones of a likely size win.
+        """
         pixel = self.stack.voxel_size[2]
         unlikely = pixel is not None and not 2 < look.size[2] * pixel < 35
         return look.quality * look.nuclei / (look.nuclei + 1.5) * (0.6 if unlikely else 1)

@@ -1,4 +1,4 @@
-"""A few smooth quantities that a lesson adapts before it grows a tree: size, faintness, readiness to split."""
+"""What a lesson adapts before it grows a tree: size, faintness, readiness to split and the like."""
 
 from typing import Annotated, Self
 

@@ -58,7 +58,10 @@ def example_stack(seed: int = 0) -> tuple[Stack, NDArray[np.int16]]:
 def random_stack(
     seed: int | tuple[int, ...], *, view: int = 0, shape: tuple[int, int, int] = (22, 104, 104)
 ) -> tuple[Stack, NDArray[np.int16]]:
-    """Any tissue in any microscope, with no voxel size, and its true labels. Views are stacks of one experiment."""
+    """Any tissue in any microscope, with no voxel size, and its true labels.
+
+    Views are stacks of one experiment.
+    """
     rng = np.random.default_rng(seed)
     specimen, microscope = Specimen.random(rng), Microscope.random(rng)
     width, depth = spread(rng, 9, 22), spread(rng, 1.6, 9)

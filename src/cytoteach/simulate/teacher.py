@@ -9,7 +9,10 @@ from cytoteach.stack import Box
 
 
 class Teacher:
-    """Judges outlines against (Z, Y, X) true labels. Fragments under a tenth of the median volume are ignored."""
+    """Judges outlines against (Z, Y, X) true labels.
+
+    Fragments under a tenth of the median volume are ignored.
+    """
 
     def __init__(self, truth: NDArray[Any]) -> None:
         self.truth = truth

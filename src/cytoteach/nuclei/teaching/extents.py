@@ -1,7 +1,7 @@
 """Learn how wide this laboratory draws its outlines.
 
-Each setting on a small grid says where the true outline of a judged nucleus would run, and so how likely the verdict
-was. The settings' posterior gives the model's extent, and the extents at which to ask.
+Each setting on a small grid says where the true outline of a judged nucleus would run, and so how likely the
+verdict was. The settings' posterior gives the model's extent, and the extents at which to ask.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ _SURPRISES = 0.25
 
 
 def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -> Floats:
-    """The log likelihood of each setting, given a verdict on an outline of `node`; None for a true outline."""
+    """The log likelihood of each setting, given a verdict on an outline of `node` (None: a true one)."""
     stretches = np.exp(_STEP_XY * np.stack(np.meshgrid(2 * _Z, _XY, indexing="ij"), -1).reshape(-1, 2))
     every = 1 + 2 * (
         np.array(outline.shape) // 40
@@ -67,7 +67,10 @@ class Belief:
         return _extent(self._mean)
 
     def probe(self, rng: np.random.Generator) -> Extent:
-        """A setting at the edge of the plausible ones. A verdict on it tells more than one on the best guess."""
+        """A setting at the edge of the plausible ones.
+
+        A verdict on it tells more than one on the best guess.
+        """
         return _extent(self._mean + 2 * (rng.choice(_SETTINGS, p=self._shares) - self._mean) * [1, 1, 0])
 
 
