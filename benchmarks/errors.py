@@ -91,7 +91,7 @@ def causes(bodies: list[Body], teacher: Teacher, has_candidate: np.ndarray) -> C
 def errors(case: Case, model) -> Counter:
     stack, teacher = case
     bench = Bench(stack, model.network, model.diameter)
-    bodies = [body for pool in bench.pools() for body in model.bodies_in(pool)]
+    bodies = [body for pool in bench.pools() for body in model.bodies_in(stack, pool)]
     counts = causes(bodies, teacher, proposed(bench, model, teacher))
     if off_scale(bench, teacher):
         return Counter({"found": counts["found"], "wrong diameter": counts.total() - counts["found"]})
@@ -154,9 +154,7 @@ def main() -> None:
         sep="  ",
     )
     if misses:
-        print(
-            f"The lesson's guess is off by {np.mean(np.abs(misses)):.3f}, with a bias of {np.mean(misses):+.3f}."
-        )
+        print(f"The guess is off by {np.mean(np.abs(misses)):.3f}, with a bias of {np.mean(misses):+.3f}.")
 
 
 if __name__ == "__main__":

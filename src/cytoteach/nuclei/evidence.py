@@ -91,6 +91,7 @@ def foreground(network: bytes, planes: Image, core: Box) -> Foreground:
 @lru_cache(maxsize=2)
 def session(network: bytes) -> onnxruntime.InferenceSession:
     """The network, ready to run in whichever thread calls it."""
+    onnxruntime.disable_telemetry_events()  # For a program that loaded it before cytoteach.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # Tiles seldom have the same shape twice.

@@ -14,7 +14,8 @@ from cytoteach.boosting import Tree
 from cytoteach.errors import CytoteachError
 from cytoteach.model import Appearance, Findings, Model
 from cytoteach.nuclei.candidates import choose
-from cytoteach.nuclei.features import FEATURES
+from cytoteach.nuclei.faces import clear_of_dark_faces
+from cytoteach.nuclei.features import COLUMN, FEATURES
 from cytoteach.nuclei.outlines import Extent, Outlines
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.scan import blocks_of
@@ -25,6 +26,8 @@ from cytoteach.stack import Stack
 from cytoteach.stored import parsed, read_document
 from cytoteach.threads import Progress, Spread, in_parallel, part, silent
 
+_DARK = 0.12
+"""Under this share of a nucleus's brightness, a face of the stack holds nothing of it."""
 _UNPACKED_VOXELS = 100_000_000
 _BLOCKS_PER_TASK = 8
 """Neighbouring blocks share tiles, so another machine gets several at once."""
@@ -67,7 +70,7 @@ class NucleusModel(Model):
 
         def work(some: list[Block], progress: Progress = silent) -> list[Body]:
             pools = Pool.each(stack, seen, some, self.network, progress) if seen else ()
-            return [body for pool in pools for body in self.bodies_in(pool)]
+            return [body for pool in pools for body in self.bodies_in(stack, pool)]
 
         if spread and len(blocks) > 1:
             tasks = [
@@ -79,7 +82,7 @@ class NucleusModel(Model):
         progress(1)
         return findings(stack, seen, bodies)
 
-    def bodies_in(self, pool: Pool) -> list[Body]:
+    def bodies_in(self, stack: Stack, pool: Pool) -> list[Body]:
         """Choose among a block's candidates, and settle the outlines of those in its core.
 
         They have no labels yet.
@@ -90,9 +93,15 @@ class NucleusModel(Model):
             in_parallel(lambda some: pool.outlines(some, self.extent), np.array_split(nodes, 4))
         )
         outlines.separate()
-        drawn = zip(outlines.masks(), chances[nodes].tolist(), pool.in_core[nodes], strict=True)
-        bodies = [Body(0, *outline, score) for outline, score, own in drawn if outline and own]
-        large = math.prod(pool.survey.grid.raw_shape) > _UNPACKED_VOXELS
+        drawn = zip(nodes.tolist(), outlines.masks(), pool.in_core[nodes], strict=True)
+        own = {
+            node: Body(0, *outline, float(chances[node])) for node, outline, held in drawn if outline and held
+        }
+        heights = pool.features[list(own), COLUMN["brightness"]].astype(float) * pool.survey.contrast
+        bodies = clear_of_dark_faces(
+            list(own.values()), (pool.survey.background + _DARK * heights).tolist(), stack
+        )
+        large = math.prod(stack.shape) > _UNPACKED_VOXELS
         return [body.packed() for body in bodies] if large else bodies
 
     def chances(self, features: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -50,15 +50,15 @@ class Pool:
             yield cls(survey, block, found, features(found, size, background, contrast), parts)
 
     def owners(self, where: Any) -> tuple[Ids, Image]:
-        """For some voxels of the block: the piece (-1 for none) and the chance of being inside."""
+        """For some voxels of the block: the piece (-1 for none) and the chance of being central."""
         entries = self.parts.entry[where]
         listed = entries > 0
-        piece, inside = np.full(entries.shape, -1, np.int32), np.zeros(entries.shape, np.float32)
-        piece[listed], inside[listed] = (
+        piece, central = np.full(entries.shape, -1, np.int32), np.zeros(entries.shape, np.float32)
+        piece[listed], central[listed] = (
             self.parts.piece[entries[listed] - 1],
-            self.parts.votes[entries[listed] - 1, 3],
+            self.parts.votes[entries[listed] - 1, 4],
         )
-        return piece, inside
+        return piece, central
 
     @property
     def origin(self) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from cytoteach.nuclei import candidates as c
 from cytoteach.nuclei.evidence import foreground
 from cytoteach.nuclei.grid import USUAL, Grid, Levels
 from cytoteach.nuclei.levelling import levelled
+from cytoteach.nuclei.noise import has_structure
 from cytoteach.nuclei.overview import Overview, overview
 from cytoteach.nuclei.pieces import pieces
 from cytoteach.objects import box_at
@@ -86,7 +87,9 @@ def survey(
     final = best and zoom.look(best.size, _SAMPLE, 4, best.contrast)
     if not final:
         return None
-    levels = seen.levels
+    levels, places = seen.levels, seen.busiest(4 * final.size, 4)
+    if not any(has_structure(stack, place, final.size) for place in places):
+        return None
     return Survey(
         Grid.for_nuclei(stack.shape, final.size),
         levels,
@@ -94,7 +97,7 @@ def survey(
         levels.base + final.background * levels.span,
         final.contrast * levels.span,
         stack.voxel_size,
-        seen.busiest(4 * final.size)[0],
+        places[0],
     )
 
 

@@ -207,7 +207,7 @@ def _span(centre: float, reach: float, step: float, side: int) -> range:
 def _territories(
     centres: Floats, to_ball: Floats, extents: Floats, swelling: Floats, lumps: Image, step: Floats
 ) -> tuple[NDArray[np.int16], Image, Image]:
-    """For each voxel: the nearest nucleus, how far out in it the voxel is (1 on its surface), and in the next."""
+    """For each voxel: the nearest nucleus, how far out it lies in that (1 on the surface) and in the next."""
     owner = np.zeros(lumps.shape, np.int16)
     depth, rival = np.full(lumps.shape, 9, np.float32), np.full(lumps.shape, 9, np.float32)
     for i in range(len(centres)):

@@ -27,7 +27,7 @@ class Match:
     nodes: NDArray[np.int64]
     """The best match is first."""
     agreement: NDArray[np.float64]
-    """Like IoU, but over the network's foreground only, so that the width of outlines hardly matters."""
+    """Like IoU, but with voxels weighted by how central they are, so that an outline's width matters little."""
     covered: NDArray[np.float64]
     """The share of each candidate that lies in the outline."""
 
@@ -102,16 +102,16 @@ class Bench:
             middles = ((np.arange(length) + first + 0.5) * step).astype(int)
             working.append(np.flatnonzero((side.start <= middles) & (middles < side.stop)))
             raw.append(middles[working[-1]] - side.start)
-        piece, inside = pool.owners(np.ix_(*working))
+        piece, central = pool.owners(np.ix_(*working))
         under = outline.mask[np.ix_(*raw)] & (piece >= 0)
-        shared = np.bincount(piece[under], inside[under], len(pool.features))
+        shared = np.bincount(piece[under], central[under], len(pool.features))
         total, parent = shared.sum(), pool.candidates.parent
         if total == 0:
             return None
         for node, amount in [(node, shared[node]) for node in np.flatnonzero(shared)]:
             shared[lineage(parent, node)[1:]] += amount
         nodes = np.flatnonzero(shared)
-        masses = pool.candidates.sums[nodes, c.MASS]
+        masses = pool.candidates.sums[nodes, c.CENTRAL]
         agreement = shared[nodes] / (masses + total - shared[nodes])
         order = np.argsort(-agreement, kind="stable")
         return Match(pool, nodes[order], agreement[order], (shared[nodes] / masses)[order])

@@ -61,7 +61,7 @@ class NetworkLearner:
         return findings(
             bench.stack,
             bench.survey,
-            [body for pool in bench.pools(within) for body in model.bodies_in(pool)],
+            [body for pool in bench.pools(within) for body in model.bodies_in(bench.stack, pool)],
         )
 
     def ask(self, taught: Sequence[Teaching]) -> Question | None:
