@@ -158,6 +158,15 @@ def test_the_log_alone_fixes_the_model_and_a_saved_one_finds_the_same(plain, tmp
         assert [(body.box, body.mask.tobytes(), body.score) for body in bodies] == cached
 
 
+def test_a_stack_that_joins_later_gives_the_model_of_a_lesson_that_began_with_it(plain):
+    stack, other = plain[1], imaged(scene(blur=1.5)[1])
+    learner = PlaneLearner([stack], None)
+    taught = [answer(stack, learner.ask([]), "too_large")]
+    before = learner.model(taught)
+    learner.add(other)
+    assert learner.model(taught) == PlaneLearner([stack, other], None).model(taught) != before
+
+
 def test_a_tree_for_other_features_is_refused(plain, tmp_path):
     path = tmp_path / "model.json"
     plain[2].model([]).save(path)

@@ -19,6 +19,7 @@ from cytoteach.io.units import seconds, stated_voxel_size
 
 Rectangle = tuple[int, int, int, int]
 """Left, top, width and height in the file's pixels."""
+_BEST_COMPRESSION = 20_000
 _TYPES = {
     "Gray8": "u1",
     "Gray16": "u2",
@@ -37,6 +38,8 @@ class _Blocks:
     rectangles: set[Rectangle] = field(default_factory=set)
     tiles: dict[int, Rectangle] = field(default_factory=dict)
     pixel_types: set[str] = field(default_factory=set)
+    fewest_bytes: float = 0
+    """That they can take in the file."""
 
 
 def read(path: Path, closing: ExitStack) -> list[Image]:
@@ -51,9 +54,12 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
         blocks.rectangles.add((area.x, area.y, area.w, area.h))
         blocks.tiles.setdefault(block.mIndex, (area.x, area.y, area.w, area.h))
         blocks.pixel_types.add(block.pixelType.name)
+        blocks.fewest_bytes += area.w * area.h / (_BEST_COMPRESSION if block.compressionModeRaw else 1)
         return True
 
     czi.enumerate_subblocks_subset(note, only_layer0=True)
+    if sum(blocks.fewest_bytes for blocks in scenes.values()) > path.stat().st_size:
+        raise Damage("it is shorter than its header says")
     notes = ElementTree.fromstring(czi.raw_metadata)
     dimensions = "Metadata/Information/Image/Dimensions"
     channels = notes.findall(f"{dimensions}/Channels/Channel")

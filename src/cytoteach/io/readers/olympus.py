@@ -17,9 +17,12 @@ _AXES = {"C": "C", "L": "C", "Z": "Z", "T": "T"}  # L is the wavelength.
 
 def read(path: Path, closing: ExitStack) -> list[Image]:
     file: Any = closing.enter_context(oiffile.OifFile(path))
+    stored = file.glob()
+    if (folder := path.with_name(f"{path.name}.files")).is_dir() and path.suffix.lower() == ".oif":
+        stored = [f"{folder.name}/{each.name}" for each in folder.glob("s_*")]  # oiffile trips over [ ].
     places = {
         name: {axis: int(at) for axis, at in re.findall(r"([A-Z])(\d+)", match[1])}
-        for name in file.glob()
+        for name in stored
         if (match := _PLANE_NAME.search(name))
     }
     if not places:

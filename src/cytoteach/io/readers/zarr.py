@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr import AsyncArray
+from zarr.storage import LocalStore, StorePath
 
 from cytoteach.io.image import MOST_PIXELS, Damage, Image, require_plausible
 from cytoteach.io.units import micrometres, seconds, stated_voxel_size
@@ -35,12 +37,26 @@ def _images(group: Any, path: Path) -> Iterator[Image]:
         yield from _images(group[member], path)
 
 
+class _BloscStore(LocalStore):
+    """Blosc does not notice a chunk that is cut short: it decodes whatever follows it in memory."""
+
+    async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
+        chunk = await super().get(key, *arguments, **options)
+        if chunk is not None and len(chunk) < max(int.from_bytes(chunk[12:16].to_bytes(), "little"), 16):
+            raise Damage(f"its chunk {key} is cut short")
+        return chunk
+
+
 def _plain(array: Any, path: Path) -> Image:
     files = (file for file in (path / array.path).rglob("*") if file.is_file())
     claimed = math.prod(array.shape) * array.dtype.itemsize
     require_plausible(claimed, lambda: sum(file.stat().st_size for file in files))
     if math.prod(array.chunks) > MOST_PIXELS:
         raise Damage(f"its header claims chunks of {array.chunks} voxels")
+    if not array.shards and "blosc" in repr(array.compressors[-1:]).lower():
+        array = zarr.Array(
+            AsyncArray(array.metadata, StorePath(_BloscStore(path, read_only=True), array.path))
+        )
     return Image(
         "?" * (array.ndim - 2) + "YX", array.shape, array.dtype, array.__getitem__, chunk=array.chunks
     )

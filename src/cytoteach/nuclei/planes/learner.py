@@ -1,12 +1,13 @@
 """The lesson of the poster's method: ask about linked objects, and boost on their planes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cytoteach.boosting import Tree, grow
-from cytoteach.model import Findings, taught_channel
+from cytoteach.model import Appearance, Findings, taught_channel
 from cytoteach.nuclei.answers import Answer, Labels, Pointer, Question, Teaching, Verdict, Voxel
 from cytoteach.nuclei.model import built_in
 from cytoteach.nuclei.planes.examples import Evidence, Examples, Swept
@@ -33,18 +34,38 @@ _BARS = (0.0, -1.0)
 """When all that the model finds has been asked about, the questions turn to its near misses."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Surveyed:
+    """One of the lesson's stacks. It is swept when that is first needed."""
+
+    stack: Stack
+    seen: Survey | None
+
+    @cached_property
+    def swept(self) -> Swept | None:
+        return Swept.of(Frames.of(self.stack, self.seen)) if self.seen else None
+
+    @property
+    def looks(self) -> Appearance:
+        return appearance(self.stack, self.seen)
+
+
 class PlaneLearner:
     """Teaches a `PlaneModel`. Each call is a pure function of `taught`, the log so far."""
 
     def __init__(self, stacks: Sequence[Stack], diameter: float | None) -> None:
-        self._stacks = list(stacks)
         self._diameter = diameter
         self._network = built_in().network
-        self._surveys = [survey(stack, self._network, diameter=diameter) for stack in stacks]
-        self._looks = tuple(map(appearance, stacks, self._surveys))
-        self._indices = {stack.fingerprint: index for index, stack in enumerate(stacks)}
+        self._stacks: list[_Surveyed] = []
         self._evidence: dict[Teaching, list[Evidence]] = {}
         self._latest: tuple[tuple[Teaching, ...], PlaneModel] | None = None
+        for stack in stacks:
+            self.add(stack)
+
+    def add(self, stack: Stack) -> None:
+        """One more stack joins the lesson."""
+        self._stacks.append(_Surveyed(stack, survey(stack, self._network, diameter=self._diameter)))
+        self._latest = None
 
     def model(self, taught: Sequence[Teaching]) -> PlaneModel:
         """The model that follows from the log."""
@@ -64,8 +85,8 @@ class PlaneLearner:
                 [size for each in evidence for size in each.pointed_at],
             ),
             diameter=self._diameter,
-            channel=taught_channel(self._stacks[0]),
-            taught_on=self._looks,
+            channel=taught_channel(self._stacks[0].stack),
+            taught_on=tuple(each.looks for each in self._stacks),
         )
         self._latest = tuple(taught), model
         return model
@@ -78,15 +99,11 @@ class PlaneLearner:
                     return question
         return None
 
-    def add(self, stack: Stack) -> None:
-        """One more stack joins the lesson."""
-        stacks, diameter = [*self._stacks, stack], self._diameter
-        vars(self).clear()
-        PlaneLearner.__init__(self, stacks, diameter)
-
     def found(self, taught: Sequence[Teaching], stack_index: int, within: Box | None = None) -> Findings:
         """What `model(taught)` finds in one of the lesson's stacks."""
-        return self.model(taught).findings(self._looks[stack_index], self._linked(taught, stack_index, 0))
+        return self.model(taught).findings(
+            self._stacks[stack_index].looks, self._linked(taught, stack_index, 0)
+        )
 
     def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
         """The object that holds a voxel."""
@@ -97,7 +114,7 @@ class PlaneLearner:
 
     def survey(self, stack_index: int) -> Survey | None:
         """None if the stack is blank."""
-        return self._surveys[stack_index]
+        return self._stacks[stack_index].seen
 
     def quality(self, taught: Sequence[Teaching]) -> Quality:
         """The share of recent outlines that were right."""
@@ -105,24 +122,16 @@ class PlaneLearner:
 
     def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:
         """What the tree holds against the widest plane of an outline, strongest first."""
-        swept = self._swept[question.stack_index]
+        swept = self._stacks[question.stack_index].swept
         row = swept.widest_section(*swept.frames.from_stack(question.box, question.mask)) if swept else None
         reasons = [] if row is None else self.model(taught).tree.reasons(row)
         return [
             f"Its widest plane is too {COMPLAINTS[Feature(each.feature)][each.above]}." for each in reasons
         ]
 
-    @cached_property
-    def _swept(self) -> list[Swept | None]:
-        return [
-            Swept.of(Frames.of(stack, seen)) if seen else None
-            for stack, seen in zip(self._stacks, self._surveys, strict=True)
-        ]
-
-    @cached_property
     def _seed_examples(self) -> list[Examples]:
         """An even sample of the components, as the seed rules judge them."""
-        features = [swept.components.features for swept in self._swept if swept]
+        features = [each.swept.components.features for each in self._stacks if each.swept]
         sample = np.concatenate([each[:: len(each) // _SEED_EXAMPLES + 1] for each in features])
         good = SEED.score(sample) > 0
         sides = ((sample[good], True), (sample[~good], False))
@@ -131,7 +140,8 @@ class PlaneLearner:
         ]
 
     def _handed_down(self, action: Teaching) -> list[Evidence]:
-        if not (swept := self._swept[self._indices[action.stack]]):
+        swept = next(each for each in self._stacks if each.stack.fingerprint == action.stack).swept
+        if not swept:
             return []
         if isinstance(action, Pointer):
             return [swept.pointed_at(*((np.array(action.voxel) + 0.5) / swept.frames.grid.steps).astype(int))]
@@ -147,7 +157,7 @@ class PlaneLearner:
     def _boosted(self, groups: list[Examples]) -> Tree:
         if not groups:
             return SEED
-        groups = groups + self._seed_examples
+        groups = groups + self._seed_examples()
         features = np.concatenate([group.features for group in groups])
         sizes = [len(group.features) for group in groups]
         good = np.repeat([group.good for group in groups], sizes)
@@ -159,7 +169,7 @@ class PlaneLearner:
         )
 
     def _linked(self, taught: Sequence[Teaching], stack_index: int, bar: float) -> Nuclei | None:
-        model, swept = self.model(taught), self._swept[stack_index]
+        model, swept = self.model(taught), self._stacks[stack_index].swept
         if not swept:
             return None
         return Nuclei.linked(swept.frames, model.sweep(swept.components, bar=bar), model.linking)
@@ -167,7 +177,7 @@ class PlaneLearner:
     def _open_questions(self, taught: Sequence[Teaching], stack_index: int, bar: float) -> Iterator[Question]:
         if not (nuclei := self._linked(taught, stack_index, bar)):
             return
-        settled = _settled(taught, self._stacks[stack_index].fingerprint)
+        settled = _settled(taught, self._stacks[stack_index].stack.fingerprint)
         starts = np.array([outline.start for outline, _ in settled], int).reshape(-1, 3)
         stops = starts + np.array([outline.shape for outline, _ in settled], int).reshape(-1, 3)
         for index in np.random.default_rng(len(taught)).permutation(len(nuclei.members)):

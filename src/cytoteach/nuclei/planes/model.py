@@ -48,10 +48,7 @@ class PlaneModel(Model):
         """The nuclei in `stack`. Call `segment` instead."""
         if seeds is not None:
             raise CytoteachError("Seeds need a cell model, and this model finds nuclei; leave them out.")
-        calibrated = stack.voxel_size[2] is not None
-        if diameter is None and all(
-            (each.voxel_size[2] is not None) == calibrated for each in self.taught_on
-        ):
+        if diameter is None and self.shares_units(stack):
             diameter = self.diameter
         seen = survey(stack, self.network, diameter=diameter, progress=part(progress, 0, 0.2))
         nuclei = self._linked(stack, seen, part(progress, 0.2, 0.9)) if seen else None

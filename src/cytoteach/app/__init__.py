@@ -1,0 +1,1 @@
+"""The teaching app: a local server, and the page in `static/`."""

@@ -1,0 +1,160 @@
+// One of the three sections. It fetches only what it shows, no finer than the screen.
+
+import { layers } from "./channels.js";
+import { WHITE } from "./colours.js";
+import { byId, clamp, element, input, triple } from "./dom.js";
+import { AXES, blended, cleared, length, NAMES, outlines, scaleBar, stroke } from "./drawing.js";
+import { region, scene, spacing, unit, view } from "./scene.js";
+import { ask, latest } from "./server.js";
+import { app, entry } from "./store.js";
+
+const WHOLE_PLANE_PIXELS = 600_000;
+const TILE = 64;
+
+export class Pane {
+  /** @type {{key: string, entry: Entry, spans: Span[], image: OffscreenCanvas, labels: Uint32Array, paths: Map<number, Path2D>} | null} */
+  #picture = null;
+  #caption = element("span");
+
+  /** @param {Axis} axis */
+  constructor(axis) {
+    this.axis = axis;
+    [this.down, this.across] = AXES[axis];
+    this.canvas = element("canvas", { role: "img", ariaLabel: `${NAMES[axis]} view` });
+    this.slider = element("input", { type: "range", ariaLabel: `${"zyx"[axis]} plane` });
+    const caption = element("figcaption", {}, element("b", {}, NAMES[axis]), " ", this.#caption);
+    byId(`pane-${axis}`).append(this.canvas, caption, this.slider);
+    this.load = latest(() => this.#load());
+  }
+
+  /** CSS pixels to a voxel, to the right and down. */
+  get zoom() {
+    const steps = spacing();
+    return [steps[this.across] * scene.scale, steps[this.down] * scene.scale];
+  }
+
+  /** Where a point lies on the canvas. Voxel i reaches from i to i + 1. @param {number[]} point */
+  toScreen(point) {
+    const [right, down] = this.zoom;
+    return [
+      this.canvas.clientWidth / 2 + (point[this.across] - scene.centre[this.across]) * right,
+      this.canvas.clientHeight / 2 + (point[this.down] - scene.centre[this.down]) * down,
+    ];
+  }
+
+  /** Where the middle of a voxel lies on the canvas. @param {number[]} voxel */
+  middleOf(voxel) {
+    return this.toScreen(voxel.map((at) => at + 0.5));
+  }
+
+  /** The point of this section under a place on the canvas. @param {number} x @param {number} y */
+  toStack(x, y) {
+    const [right, down] = this.zoom;
+    const point = triple((axis) => scene.cursor[axis]);
+    point[this.across] = scene.centre[this.across] + (x - this.canvas.clientWidth / 2) / right;
+    point[this.down] = scene.centre[this.down] + (y - this.canvas.clientHeight / 2) / down;
+    return point;
+  }
+
+  /** The label that is shown at a voxel of this section. @param {Triple} voxel */
+  labelAt(voxel) {
+    if (!this.#picture) return 0;
+    const { spans, labels } = this.#picture;
+    const [row, column] = [this.down, this.across].map((axis) =>
+      Math.floor((voxel[axis] - spans[axis][0]) / spans[axis][2]),
+    );
+    const width = length(spans[this.across]);
+    return column >= 0 && column < width ? (labels[row * width + column] ?? 0) : 0;
+  }
+
+  draw() {
+    const at = scene.cursor[this.axis];
+    this.#caption.textContent = `${"zyx"[this.axis]} = ${at}`;
+    Object.assign(this.slider, { max: entry().shape[this.axis] - 1, value: at });
+    const context = cleared(this.canvas);
+    if (this.#picture?.entry === entry()) {
+      const { spans, image, paths } = this.#picture;
+      const [left, top] = this.toScreen(spans.map(([start]) => start));
+      const [right, down] = [this.zoom[0] * spans[this.across][2], this.zoom[1] * spans[this.down][2]];
+      context.drawImage(image, left, top, image.width * right, image.height * down);
+      if (input("outlines").checked && scene.mode) {
+        stroke(context, paths, new DOMMatrix([right, 0, 0, down, left, top]), scene.mode.colour, 1.3);
+      }
+    }
+    this.#drawGuides(context);
+    context.save();
+    scene.mode?.decorate?.(context, this);
+    context.restore();
+    if (this.axis === 0) scaleBar(context, scene.scale, unit());
+  }
+
+  /** The cursor's lines, with a gap that leaves the object clear, and the region of a large stack. @param {CanvasRenderingContext2D} context */
+  #drawGuides(context) {
+    const [x, y] = this.middleOf(scene.cursor);
+    const { clientWidth, clientHeight } = this.canvas;
+    Object.assign(context, { strokeStyle: "#ffffff38", lineWidth: 1 });
+    context.stroke(
+      new Path2D(
+        `M${x - 16} ${y}H0M${x + 16} ${y}H${clientWidth}M${x} ${y - 16}V0M${x} ${y + 16}V${clientHeight}`,
+      ),
+    );
+    if (!scene.corner) return;
+    const [[left, top], [right, bottom]] = [0, 1].map((end) =>
+      this.toScreen(region().map((side) => side[end])),
+    );
+    context.save();
+    context.strokeStyle = "#ffffffb0";
+    context.setLineDash([5, 5]);
+    context.strokeRect(left, top, right - left, bottom - top);
+    context.restore();
+  }
+
+  /** @returns {Span[]} */
+  #spans() {
+    const bounds = this.axis === 0 ? entry().shape.map((side) => [0, side]) : region();
+    const steps = spacing().map((step) => 2 ** Math.max(Math.floor(-Math.log2(step * scene.scale * 0.8)), 0));
+    /** @type {Span[]} */
+    const spans = bounds.map(([start, stop], axis) => [start, stop, steps[axis]]);
+    spans[this.axis] = [scene.cursor[this.axis], scene.cursor[this.axis] + 1, 1];
+    if (length(spans[this.down]) * length(spans[this.across]) <= WHOLE_PLANE_PIXELS) return spans;
+    const [first, last] = [
+      this.toStack(0, 0),
+      this.toStack(this.canvas.clientWidth, this.canvas.clientHeight),
+    ];
+    for (const axis of [this.down, this.across]) {
+      const [start, stop, step] = spans[axis];
+      const tile = TILE * step;
+      const low = clamp(Math.floor(first[axis] / tile) * tile, start, stop - 1);
+      spans[axis] = [low, clamp(Math.ceil(last[axis] / tile) * tile, low + 1, stop), step];
+    }
+    return spans;
+  }
+
+  async #load() {
+    const edgeMap = scene.mode?.edgeMap?.() ?? null;
+    const shown = edgeMap === null ? layers() : [];
+    const request = {
+      view: view(),
+      axis: this.axis,
+      spans: this.#spans(),
+      channels: shown.map(({ number, low, high }) => [number, low, high]),
+      overlay: app.objects?.key,
+      edge_map: edgeMap,
+    };
+    const [key, of] = [JSON.stringify(request), entry()];
+    if (this.#picture?.key === key && this.#picture.entry === of) return;
+    const bytes = await ask("section", request);
+    const [width, height] = [this.across, this.down].map((axis) => length(request.spans[axis]));
+    const colours = edgeMap === null ? shown.map(({ colour }) => colour) : [WHITE];
+    const runs = new Uint32Array(bytes.slice(colours.length * width * height));
+    const labels = new Uint32Array(width * height);
+    for (let run = 0, count = runs.length / 2; run < count; run++) {
+      labels.fill(runs[count + run], runs[run], run + 1 < count ? runs[run + 1] : labels.length);
+    }
+    const image = blended(new Uint8Array(bytes), colours, width, height);
+    this.#picture = { key, entry: of, spans: request.spans, image, labels, paths: outlines(labels, width) };
+    if (entry()) this.draw();
+    this.canvas.dataset.plane = `${request.spans[this.axis][0]}`;
+    this.canvas.dataset.overlay = request.overlay ?? "";
+  }
+}
