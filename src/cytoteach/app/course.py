@@ -30,7 +30,7 @@ class Click:
 
 @dataclass(eq=False)
 class Course:
-    """An action changes a `draft`, which counts once it is saved. So other threads can read a course freely."""
+    """An action changes a `draft`, which counts once it is saved, so other threads can read freely."""
 
     lesson: NucleusLesson | CellLesson
     catalogue: Catalogue

@@ -40,7 +40,7 @@ class Card:
 
 
 class Gallery:
-    """Covers every scene at the time point in view, up to `STACKS_PER_PAGE` of them around the one in view."""
+    """Covers the scenes at the time point in view, up to `STACKS_PER_PAGE` around the one in view."""
 
     def __init__(self, finder: Finder) -> None:
         self._finder = finder

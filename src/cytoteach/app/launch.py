@@ -21,6 +21,8 @@ class Launch:
 
     inputs: tuple[Path, ...] = ()
     lesson: Path | None = None
+    home: Path = Path()
+    """Where the lesson goes if no file is named."""
     method: str | None = None
     channel: str | int | None = None
     voxel_size: Triple | None = None

@@ -66,11 +66,11 @@ def free_name(folder: Path, name: str, suffix: str = "") -> Path:
     return next(path for path in numbered(folder, name, suffix) if not os.path.lexists(path))
 
 
-def default_path(inputs: Sequence[Path]) -> Path:
-    """The latest lesson in the current folder that is about these inputs, or else a free name."""
+def default_path(inputs: Sequence[Path], home: Path) -> Path:
+    """The latest lesson in the folder `home` that is about these inputs, or else a free name."""
     given = {path.resolve() for path in inputs}
     names = {path.parent.name for path in given} if len(given) > 1 else {stem(path.name) for path in given}
-    name, here = legal(min(names, default="cytoteach")), Path.cwd()
+    name, here = legal(min(names, default="cytoteach")), home.absolute()
     for path in reversed(list(itertools.takewhile(os.path.lexists, numbered(here, name, SUFFIX)))):
         try:
             before = {each.resolve() for each in Notes.of(_log(path).notes, path).inputs_from(here)}

@@ -43,7 +43,7 @@ class Notes(Record):
         return parsed(cls, lesson_notes.get("app", {}), path)
 
     def inputs_from(self, home: Path) -> list[Path]:
-        """The inputs that are still there. They may have moved along with the lesson, which is now in `home`."""
+        """The inputs that are still there. They may have moved with the lesson, which is now in `home`."""
         found = []
         for path in map(Path, self.inputs):
             nearby = (

@@ -47,7 +47,8 @@ def listening(port: int | None) -> socket.socket:
         if port is None:
             return listening(0)
         raise CytoteachError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); choose another, or leave out --port."
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); "
+            "choose another, or leave out --port."
         ) from error
     # Else each answer waits 40 ms between its header and its body.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

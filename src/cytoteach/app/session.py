@@ -30,7 +30,7 @@ class Session:
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self.file = LessonFile(launch.lesson or default_path(launch.inputs))
+        self.file = LessonFile(launch.lesson or default_path(launch.inputs, launch.home))
         self.catalogue = Catalogue(())
         self.finder = Finder()
         self.gallery = Gallery(self.finder)

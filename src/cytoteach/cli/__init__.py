@@ -10,11 +10,12 @@ import typer
 from cytoteach.cli.demo import demo
 from cytoteach.cli.inspect import evaluate, info, measure
 from cytoteach.cli.segment import segment
+from cytoteach.cli.teach import teach
 from cytoteach.cli.terminal import complain
 from cytoteach.errors import CytoteachError
 from cytoteach.version import __version__
 
-COMMANDS = (demo, segment, measure, evaluate, info)
+COMMANDS = (demo, teach, segment, measure, evaluate, info)
 
 app = typer.Typer(
     add_completion=False,

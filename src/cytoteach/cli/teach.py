@@ -9,6 +9,12 @@ import typer
 from cytoteach.cli.options import Axes, Channel, VoxelSize, channel_of
 from cytoteach.cli.terminal import say
 
+Port = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, max=65535, help="The app's port. Default: 8731, or a free one."),
+]
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the app's address.")]
+
 
 def teach(
     inputs: Annotated[
@@ -36,17 +42,14 @@ def teach(
             metavar="D", help="Of a typical object, in µm (pixels if uncalibrated). Default: estimated."
         ),
     ] = None,
-    port: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, max=65535, help="Default: 8731, or a free one if that is busy."),
-    ] = None,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    port: Port = None,
+    no_browser: NoBrowser = False,
 ) -> None:
     """Teach and proofread in the browser.
 
     Every answer is saved at once. Run the same command again to go on where you stopped.
     """
-    serve(
+    run_app(
         inputs or [],
         lesson=lesson,
         method=method,
@@ -59,7 +62,7 @@ def teach(
     )
 
 
-def serve(inputs: Sequence[Path], *, port: int | None = None, browser: bool = True, **wishes: Any) -> None:
+def run_app(inputs: Sequence[Path], *, port: int | None = None, browser: bool = True, **wishes: Any) -> None:
     """Run the app until it is interrupted. `wishes` are the fields of `cytoteach.app.launch.Launch`."""
     from cytoteach.app.launch import Launch
     from cytoteach.app.server import run

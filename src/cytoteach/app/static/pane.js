@@ -19,7 +19,8 @@ export class Pane {
   /** @param {Axis} axis */
   constructor(axis) {
     this.axis = axis;
-    [this.down, this.across] = AXES[axis];
+    this.down = AXES[axis][0];
+    this.across = AXES[axis][1];
     this.canvas = element("canvas", { role: "img", ariaLabel: `${NAMES[axis]} view` });
     this.slider = element("input", { type: "range", ariaLabel: `${"zyx"[axis]} plane` });
     const caption = element("figcaption", {}, element("b", {}, NAMES[axis]), " ", this.#caption);
