@@ -47,9 +47,8 @@ def main() -> None:
             *(f"{cell:8}" for cell in cells),
             flush=True,
         )
-    print(
-        f"mean {np.mean(scores):.3f}, lowest {min(scores):.2f}, {np.mean(np.array(scores) >= 0.9):.0%} at 0.9 or more"
-    )
+    kept = np.mean(np.array(scores) >= 0.9)
+    print(f"mean {np.mean(scores):.3f}, lowest {min(scores):.2f}, {kept:.0%} at 0.9 or more")
 
 
 if __name__ == "__main__":

@@ -159,8 +159,8 @@ def write_lif(path, *images, names=("Series",), voxel=VOXEL, claimed_width=None)
         elements += (
             f'<Element Name="{name}" UniqueID="{number}"><Data><Image><ImageDescription><Channels>'
             '<ChannelDescription DataType="0" ChannelTag="0" Resolution="16" BytesInc="0" BitInc="0" '
-            'NameOfMeasuredQuantity="" Min="0" Max="65535" Unit="" LUTName="Gray" IsLUTInverted="0"/></Channels>'
-            f"<Dimensions>{dimensions}</Dimensions></ImageDescription>"
+            'NameOfMeasuredQuantity="" Min="0" Max="65535" Unit="" LUTName="Gray" IsLUTInverted="0"/>'
+            f"</Channels><Dimensions>{dimensions}</Dimensions></ImageDescription>"
             f'<Attachment Name="TileScanInfo">{tiles}</Attachment></Image></Data>'
             f'<Memory Size="{data.nbytes}" MemoryBlockID="{block}"/><Children/></Element>'
         )
@@ -183,7 +183,8 @@ def write_oif(path, data, claimed_width=None):
     path.write_text(
         '[ProfileSaveInfo]\nName="a"\nVersion="2.0.0.0"\n'
         f'[Axis 0 Parameters Common]\nAxisCode="X"\nMaxSize={claimed_width or data.shape[2]}\n'
-        f'[Axis 3 Parameters Common]\nAxisCode="Z"\nMaxSize={len(data)}\nInterval={VOXEL[0] * 1000}\nPixUnit="nm"\n'
+        f'[Axis 3 Parameters Common]\nAxisCode="Z"\nMaxSize={len(data)}\n'
+        f'Interval={VOXEL[0] * 1000}\nPixUnit="nm"\n'
         f'[Reference Image Parameter]\nHeightConvertValue={VOXEL[1]}\nHeightUnit="um"\n'
         f'WidthConvertValue={VOXEL[2]}\nWidthUnit="um"\n',
         encoding="utf-16",

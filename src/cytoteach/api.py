@@ -75,7 +75,8 @@ def built_in_model() -> Model:
 def load_model(path: PathLike) -> Model:
     """Read a model that `model.save` wrote."""
     content = read_document(path, "model")
-    return parsed(_class_for(content.get("method"), 0, path), content, path)
+    model: Model = parsed(_class_for(content.get("method"), 0, path), content, path)
+    return model
 
 
 def open_lesson(path: PathLike, *, stacks: Sequence[Stack] = ()) -> Lesson[Any]:

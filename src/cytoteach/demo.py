@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -38,7 +39,7 @@ class Example:
 
 def write_examples(folder: Path) -> dict[str, list[Example]]:
     """Simulate the stacks of "nuclei" and of "cells" into subfolders of those names."""
-    simulated = {
+    simulated: dict[str, list[tuple[Stack, NDArray[Any]]]] = {
         "nuclei": [example_stack(seed) for seed in (0, 1)],
         "cells": [_cells(seed, count=3) for seed in (1, 2)],
     }

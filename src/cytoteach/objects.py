@@ -75,7 +75,7 @@ class Body:
 
     def with_mask(self, mask: NDArray[np.bool_]) -> Self | None:
         """The body with other voxels of its box, and the box drawn tight; None if no voxel is left."""
-        plan = mask.any(0)
+        plan = np.asarray(mask.any(0))
         spans = [np.flatnonzero(each) for each in (mask.any((1, 2)), plan.any(1), plan.any(0))]
         if not len(spans[0]):
             return None

@@ -67,7 +67,7 @@ def save_alone(
         choices = (plain if number == 1 else f"{plain}_{number}" for number in itertools.count(1))
         name = next(choice for choice in choices if _is_free(folder, choice, origin))
     name = legal(name)
-    model = result.model and ModelNote.of(result.model)
+    model = ModelNote.of(result.model) if result.model else None
     outcome = save(result, folder, name, model, origin, settings_of(stack), labels, meshes)
     return [folder / file for file in (*outcome.files, name + RECORD_SUFFIX)]
 
@@ -139,7 +139,7 @@ def settings_of(stack: Stack) -> Settings:
         channel=stack.channel,
         channel_name=stack.channels[stack.channel].name,
         voxel_size=stack.voxel_size,
-        axes=stack.source and stack.source.axes,
+        axes=stack.source.axes if stack.source else None,
     )
 
 
@@ -191,7 +191,7 @@ def _count(result: "Result") -> Count:
     bins, numbers = np.unique((BINS_PER_OCTAVE * np.log2(volumes)).astype(int), return_counts=True)
     return Count(
         time=stack.source.time if stack.source else 0,
-        time_s=stack.source and stack.source.time_s,
+        time_s=stack.source.time_s if stack.source else None,
         objects=len(volumes),
         at_border=int((columns["touches_z_border"] | columns["touches_xy_border"]).sum()),
         saturated=int((columns[f"saturated_share_{channel_tags(stack)[stack.channel]}"] > 0.1).sum()),

@@ -82,7 +82,8 @@ def segment_files(
     """
     taught_on: Sequence[Stack] = ()
     if isinstance(model, Lesson):
-        model, taught_on, options = model.model, model.stacks, {"corrections": model.corrections, **options}
+        taught_on, options = model.stacks, {"corrections": model.corrections, **options}
+        model = model.model
     out, chosen = Path(out), Options(**options)
     named = [Path(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     model = built_in_model() if model is None else model
@@ -92,7 +93,8 @@ def segment_files(
     seed_file = None if chosen.seeds is None else SeedFile(Path(chosen.seeds), chosen.seed_units)
     worker = Worker(out, model, ModelNote.of(model), chosen, seed_file)
     outcomes = _earlier_outcomes(out)
-    plan = make_plan(named, out, model, chosen, seed_file and seed_file.digest, outcomes, taught_on)
+    seeds_digest = seed_file.digest if seed_file else None
+    plan = make_plan(named, out, model, chosen, seeds_digest, outcomes, taught_on)
     if not plan.jobs and len(plan.failures) < 2:
         raise CytoteachError(plan.failures[0] if plan.failures else _nothing_to_do(named, plan.skipped))
     if seed_file:

@@ -77,7 +77,7 @@ def _from_workbook(path: Path) -> Rows | None:
 
     with path.open("rb") as file:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True):
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # Formatting alone can claim a million rows.
+            sheet.reset_dimensions()  # Formatting alone can claim a million rows.
             rows = itertools.islice(sheet.iter_rows(values_only=True), _MOST_SHEET_ROWS)
             if found := _below_header(["" if cell is None else str(cell) for cell in row] for row in rows):
                 return found

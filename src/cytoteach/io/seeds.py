@@ -57,7 +57,7 @@ class SeedTable:
             for name, points in readings.items()
         }
         fitting = [readings[name] for name in readings if not outside[name].any()]
-        if len(fitting) > 1 and not np.allclose(*fitting, atol=0.5):
+        if len(fitting) > 1 and not np.allclose(fitting[0], fitting[1], atol=0.5):
             raise CytoteachError(
                 f"{self.path} fits the stack both as voxels and as micrometres; {_SAY_WHICH}."
             )

@@ -28,7 +28,8 @@ def shell_reach(voxel_size: VoxelSize) -> NDArray[np.int64]:
         z, y, x = None, 1.0, 1.0
         thickness = float(_UNCALIBRATED_SHELL_PIXELS)
     else:
-        thickness = float(np.clip(_SHELL_UM, *(pixels * max(y, x) for pixels in _SHELL_PIXELS)))
+        thinnest, thickest = (pixels * max(y, x) for pixels in _SHELL_PIXELS)
+        thickness = min(max(_SHELL_UM, thinnest), thickest)
     # A step that is unknown keeps the shell within the object's own planes.
     radii = np.minimum(thickness / np.array([z or np.inf, y, x]), 4 * _SHELL_PIXELS[1]) + 1e-6
     dz, dy = (np.arange(-int(radius), int(radius) + 1) / radius for radius in radii[:2])

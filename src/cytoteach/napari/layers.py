@@ -44,7 +44,8 @@ def lazy_series(volume_at: Callable[[int], Volume], times: int) -> Any:
 
     chunks = ((1,) * times, (1,) * depth, (height,), (width,))
     # A name of its own, since hashing the function would pickle the open file.
-    series = da.map_blocks(plane, chunks=chunks, meta=np.empty((0,) * 4, first.dtype), name=uuid.uuid4().hex)
+    meta, name = np.empty((0,) * 4, first.dtype), uuid.uuid4().hex
+    series = da.map_blocks(plane, chunks=chunks, meta=meta, name=name)  # type: ignore[no-untyped-call]
     return series if times > 1 else series[0]
 
 

@@ -13,7 +13,7 @@ from cytoteach.stack import Stack
 
 
 def clear_of_dark_faces(bodies: Sequence[Body], darks: Sequence[float], stack: Stack) -> list[Body]:
-    """Take from each body its voxels on a face of the stack, if their mean is below its raw value in `darks`."""
+    """Take from each body its voxels on a face of the stack, if their raw mean is below its `darks`."""
     trimmed = list(bodies)
     ends = np.array([(side.start, side.stop) for body in bodies for side in body.box], int).reshape(-1, 3, 2)
     for axis, length in enumerate(stack.shape):
@@ -23,9 +23,10 @@ def clear_of_dark_faces(bodies: Sequence[Body], darks: Sequence[float], stack: S
                 continue
             first, stop = ends[touching, :, 0].min(0), ends[touching, :, 1].max(0)
             first[axis], stop[axis] = face, face + 1
-            region, layer = box_at(first, stop - first), (*[slice(None)] * axis, -end)
+            region = box_at(first, stop - first)
+            layer: tuple[slice | int, ...] = (*[slice(None)] * axis, -end)
             raw = stack.read(region)[layer]
-            for index in touching:
+            for index in touching.tolist():
                 body = trimmed[index]
                 beside = tuple(side for each, side in enumerate(within(body.box, region)) if each != axis)
                 on_face = body.box[axis].start <= face < body.box[axis].stop

@@ -116,7 +116,7 @@ def _shrink(
         for tap in range(weights[0].shape[1]):
             source, weight = raw[firsts[0][z] + tap], weights[0][z, tap]
             for y in range(height if weight > 0 else 0):
-                hot = 0
+                hot = np.int64(0)
                 for x in range(width):
                     value = np.float32((source[y, x] - base) * gain)
                     row[x] = value if value > lowest else lowest

@@ -24,9 +24,8 @@ def grown(stack: Stack, voxel: tuple[int, int, int], size_vox: NDArray[np.float6
 
     def away(centre: NDArray[np.float64]) -> NDArray[np.float64]:
         """In radii of a typical nucleus."""
-        return np.sqrt(
-            sum((2 * (at - c) / size) ** 2 for at, c, size in zip(places, centre, size_vox, strict=True))
-        )
+        squares = ((2 * (at - c) / size) ** 2 for at, c, size in zip(places, centre, size_vox, strict=True))
+        return np.asarray(np.sqrt(sum(squares)))
 
     inside, around = np.median(image[away(click) < 0.4]), np.quantile(image, 0.25)
     if not inside > around:

@@ -34,7 +34,8 @@ class Overview:
             for side, each in zip(self.signal.shape, reach, strict=True)
         ]
         amount = np.tensordot(tents[0], tents[1] @ self.signal @ tents[2], 1)
-        centres, least = [], 0.25 * amount.max()
+        centres: list[NDArray[np.float64]] = []
+        least = 0.25 * amount.max()
         while len(centres) < count and amount.max() >= least:
             best = np.array(np.unravel_index(amount.argmax(), amount.shape))
             centres.append((best + 0.5) * self.cell)

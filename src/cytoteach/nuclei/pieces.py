@@ -44,7 +44,7 @@ def _enter(voxels: Ids, entry: Ids) -> None:
 
 
 @kernel
-def _peaks(votes: Image, shape: tuple[int, int, int]) -> tuple[Ids, int]:
+def _peaks(votes: Image, shape: tuple[int, ...]) -> tuple[Ids, int]:
     """Each vote climbs the smoothed tally to a peak. Ties go to the first neighbour in C order."""
     down, across = (shape[1] + 2) * (shape[2] + 2), shape[2] + 2
     tally = np.zeros((shape[0] + 2) * down, np.float32)  # With a rim of zeros, which no climb leaves.
@@ -61,10 +61,10 @@ def _peaks(votes: Image, shape: tuple[int, int, int]) -> tuple[Ids, int]:
         [0.4 ** abs(z) * 0.6 ** (abs(y) + abs(x)) for z in (-1, 0, 1) for y in (-1, 0, 1) for x in (-1, 0, 1)]
     )
     slot, cells = np.zeros(len(tally), np.int32), [0]
-    for at in cell:
-        if slot[at] == 0:
-            slot[at] = len(cells)
-            cells.append(at)
+    for voted in cell:
+        if slot[voted] == 0:
+            slot[voted] = len(cells)
+            cells.append(int(voted))
     height = np.zeros(len(cells))
     for c in range(1, len(cells)):
         for k in range(27):

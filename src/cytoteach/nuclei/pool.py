@@ -101,5 +101,7 @@ class Pool:
         )
         shape = np.ceil(np.divide(grid.raw_shape, every)).astype(np.int64)
         return Outlines(
-            *draw(nodes.astype(np.int32), *forest, self.origin, grid.steps / every, stretches, shape)
+            *draw(
+                nodes.astype(np.int32), *forest, self.origin, np.divide(grid.steps, every), stretches, shape
+            )
         )

@@ -71,4 +71,4 @@ def of_fair_draws(taught: Sequence[Teaching]) -> Quality:
 
 def _terms(chances: Floats) -> Floats:
     bounded = np.clip(chances, 0.005, 0.995)
-    return np.c_[np.ones(len(chances)), np.log(bounded / (1 - bounded))]
+    return np.column_stack([np.ones(len(chances)), np.log(bounded / (1 - bounded))])

@@ -74,7 +74,8 @@ def logistic_fit(
             terms.T @ (weights * (targets - chance(offsets + terms @ fitted))) - prior @ fitted
         )
     expected = chance(offsets + terms @ fitted)
-    return fitted, np.linalg.inv(prior + terms.T * (weights * expected * (1 - expected)) @ terms)
+    curvature: Floats = prior + terms.T * (weights * expected * (1 - expected)) @ terms
+    return fitted, np.linalg.inv(curvature).astype(np.float64)
 
 
 class Tilt(Record):

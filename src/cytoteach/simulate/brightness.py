@@ -29,8 +29,8 @@ class Changes:
     """Each method gives one variant of a stack of counts, in which the nuclei have these `labels`."""
 
     NAMES = (
-        "fading", "added_planes", "hot_voxels", "padding", "saturation", "offset", "tiny_floats", "big_endian",
-        "flipped", "transposed", "finer_pixels", "nan_margin", "no_voxel_size",
+        "fading", "added_planes", "hot_voxels", "padding", "saturation", "offset", "tiny_floats",
+        "big_endian", "flipped", "transposed", "finer_pixels", "nan_margin", "no_voxel_size",
     )  # fmt: skip
 
     def __init__(self, stack: Stack, labels: Array) -> None:
@@ -60,7 +60,7 @@ class Changes:
 
     def padding(self) -> Changed:
         """Noise all around, until nuclei fill 0.1 % or the stack has 100 million voxels."""
-        size = min(1001 * np.count_nonzero(self._labels), 100_000_000)
+        size = min(1001 * int(np.count_nonzero(self._labels)), 100_000_000)
         side = np.sqrt(size / len(self._image))
         y, x = (max(int(side - length) // 2 + 1, 0) for length in self._image.shape[1:])
         return self._padded((0, y, x))
@@ -112,13 +112,15 @@ class Changes:
     def _as(self, image: Array) -> Changed:
         return Changed(Stack(image, voxel_size=self._voxel_size))
 
-    def _noise(self, shape: Any) -> Array:
-        return self._background[self._rng.integers(len(self._background), size=shape, dtype=np.int32)]
+    def _noise(self, shape: tuple[int, ...]) -> Array:
+        return np.take(
+            self._background, self._rng.integers(len(self._background), size=shape, dtype=np.int32)
+        )
 
     def _padded(self, margins: tuple[int, int, int]) -> Changed:
         inner = tuple(
             slice(margin, margin + side) for margin, side in zip(margins, self._image.shape, strict=True)
         )
-        image = self._noise(np.add(self._image.shape, np.multiply(margins, 2)))
+        image = self._noise(tuple(np.add(self._image.shape, np.multiply(margins, 2))))
         image[inner] = self._image
         return Changed(Stack(image, voxel_size=self._voxel_size), lambda labels: labels[inner])

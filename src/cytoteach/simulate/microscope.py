@@ -134,7 +134,7 @@ def detect(microscope: Microscope, rng: np.random.Generator, image: Image, width
         counts = rng.poisson(expected).astype(np.float32) + np.float32(scope.read_noise) * noise
     else:
         counts = expected + np.sqrt(expected + np.float32(scope.read_noise**2)) * noise
-    recorded = counts / np.float32(photons) - np.float32(scope.stray_light)
+    recorded: Image = np.asarray(counts / np.float32(photons) - np.float32(scope.stray_light))
     if scope.smoothing_px:
         recorded = blurred(recorded, (0, scope.smoothing_px, scope.smoothing_px))
     if scope.black_level and scope.cut_out:

@@ -246,10 +246,12 @@ def _stain(
     for at in np.ndindex(owner.shape):
         if depth[at] < 1.3:
             i = owner[at] - 1
-            edge = min(max(0.5 + (1 - depth[at]) / (2 * pixel), 0), 1)
-            wall = max(1 - (rival[at] - depth[at]) / (4 * max(gap, pixel)), 0) * min(gap / pixel, 1)
+            own: float = depth[at]
+            other: float = rival[at]
+            edge = min(max(0.5 + (1 - own) / (2 * pixel), 0), 1)
+            wall = max(1 - (other - own) / (4 * max(gap, pixel)), 0) * min(gap / pixel, 1)
             cover[at] = min(edge, 1 - wall)
-            out = min(max(depth[at], 1 - (rival[at] - depth[at]) / 2), 1)
+            out = min(max(own, 1 - (other - own) / 2), 1)
             profile = (
                 1 - rims[i] + 1.6 * rims[i] * out**6 if rims[i] > 0 else 1 - rims[i] * (0.6 - 1.5 * out**2)
             )

@@ -75,7 +75,8 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
     stitched, tiles = [], []
     for scene, blocks in sorted(scenes.items()):
         corners = np.array([(x, y, x + width, y + height) for x, y, width, height in blocks.rectangles])
-        left, top, right, bottom = *corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist()
+        left, top = corners[:, :2].min(axis=0).tolist()
+        right, bottom = corners[:, 2:].max(axis=0).tolist()
         entry = entries.get(scene or 0, Element("Scene"))
         name, (stage_y, stage_x) = entry.get("Name", ""), _stage(entry)
         image = _image(czi, scene, blocks, (left, top, right - left, bottom - top))

@@ -28,7 +28,7 @@ def _image(path: Path, entry: Any, all_names: list[str]) -> Image:
         block = entry.memory_block
     except KeyError:
         cut = f"is damaged: it ends before its image {entry.path}; copy it again from its source"
-        return Image("", (), entry.dtype, np.empty, name=entry.path, problem=cut)
+        return Image("", (), entry.dtype, lambda _: np.empty(0), name=entry.path, problem=cut)
     found = entry.xml_element.findall(f"{_DESCRIPTION}/Dimensions/DimensionDescription")
     dimensions = [each.attrib for each in found if int(each.attrib["NumberOfElements"]) != 1]
     dimensions.sort(key=lambda each: -int(each["BytesInc"]))

@@ -115,12 +115,12 @@ def _decoded(page: Any, window: list[slice]) -> NDArray[Any]:
     if key.is_final:
         dtype = key.dtype.newbyteorder(page.parent.byteorder)
         return uncompressed(path, page.dataoffsets[0], key.shaped, dtype)(tuple(window))
-    chunk = (
+    spatial = (
         (key.tiledepth, key.tilelength, key.tilewidth)
         if key.is_tiled
         else (1, key.rowsperstrip, key.imagewidth)
     )
-    chunk = (1, *chunk, key.shaped[4])
+    chunk = (1, *spatial, key.shaped[4])
     counts = [-(-size // step) for size, step in zip(key.shaped, chunk, strict=True)]
     if math.prod(counts) > len(page.dataoffsets):
         raise Damage("it has fewer voxels than its header says")

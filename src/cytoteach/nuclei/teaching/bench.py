@@ -27,7 +27,7 @@ class Match:
     nodes: NDArray[np.int64]
     """The best match is first."""
     agreement: NDArray[np.float64]
-    """Like IoU, but with voxels weighted by how central they are, so that an outline's width matters little."""
+    """Like IoU, with voxels weighted by how central they are, so that an outline's width matters little."""
     covered: NDArray[np.float64]
     """The share of each candidate that lies in the outline."""
 
@@ -52,7 +52,7 @@ class Bench:
     @cached_property
     def busiest(self) -> Pool | None:
         """The block that questions come from."""
-        return self.survey and self.pool_at(self.survey.busiest_vox)
+        return self.pool_at(self.survey.busiest_vox) if self.survey else None
 
     def pools(self, box: Box | None = None) -> Iterator[Pool]:
         """The blocks that meet a box of the stack, or all."""
@@ -108,7 +108,7 @@ class Bench:
         total, parent = shared.sum(), pool.candidates.parent
         if total == 0:
             return None
-        for node, amount in [(node, shared[node]) for node in np.flatnonzero(shared)]:
+        for node, amount in [(node, shared[node]) for node in np.flatnonzero(shared).tolist()]:
             shared[lineage(parent, node)[1:]] += amount
         nodes = np.flatnonzero(shared)
         masses = pool.candidates.sums[nodes, c.CENTRAL]
