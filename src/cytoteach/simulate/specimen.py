@@ -246,8 +246,7 @@ def _stain(
     for at in np.ndindex(owner.shape):
         if depth[at] < 1.3:
             i = owner[at] - 1
-            own: float = depth[at]
-            other: float = rival[at]
+            own, other = float(depth[at]), float(rival[at])
             edge = min(max(0.5 + (1 - own) / (2 * pixel), 0), 1)
             wall = max(1 - (other - own) / (4 * max(gap, pixel)), 0) * min(gap / pixel, 1)
             cover[at] = min(edge, 1 - wall)
