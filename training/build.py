@@ -26,7 +26,8 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=1, help="of torch")
+    parser.add_argument("--workers", type=int, default=0, help="processes that simulate")
     parser.add_argument("--stacks", type=int, default=1000, help="simulated stacks for the prior")
     parser.add_argument("--rules", type=int, default=200, help="of the prior")
     parser.add_argument("--out", type=Path, default=BUILT_IN)
@@ -34,11 +35,11 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     with threadpool_limits(1, "blas"):
         if args.steps:
-            options = {name: getattr(args, name) for name in ("seed", "steps", "batch", "device")}
+            options = {name: getattr(args, name) for name in ("seed", "steps", "batch", "device", "workers")}
             network = to_onnx(fit_network(**options, bfloat16=not args.float32), args.seed)
         else:
             network = ct.load_model(args.out).network
-        prior = fit_prior(network, seed=args.seed, stacks=args.stacks, rules=args.rules)
+        prior = fit_prior(network, seed=args.seed, stacks=args.stacks, rules=args.rules, workers=args.workers)
     NucleusModel(network=network, prior=prior).save(args.out)
     print(f"Wrote {args.out}, {args.out.stat().st_size / 1e6:.2f} MB.")
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from network import Block, Network
 from onnx import TensorProto, helper, numpy_helper
-from scenes import CROP, crop, scene
+from scenes import scene
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -77,11 +77,12 @@ class Graph:
         name = self.op("Resize", signal.name, "", np.float32([1, 2, 2, 1]), **modes)
         return replace(signal, name=name, sample=F.interpolate(signal.sample, scale_factor=(1.0, 2.0, 2.0)))
 
-    def block(self, signal: Signal, block: Block) -> Signal:
-        mixed = (
-            signal if isinstance(block.within, nn.Identity) else self.conv(signal, block.within[0], relu=True)
-        )
-        return self.add(signal, self.conv(mixed, block.across, across=True), relu=True)
+    def blocks(self, signal: Signal, *blocks: Block) -> Signal:
+        for block in blocks:
+            plain = isinstance(block.within, nn.Identity)
+            mixed = signal if plain else self.conv(signal, block.within[0], relu=True)
+            signal = self.add(signal, self.conv(mixed, block.across, across=True), relu=True)
+        return signal
 
     def _conv(self, signal: Signal, conv: nn.Conv2d, out: Signal, steps: np.ndarray | float = 1.0) -> str:
         weights = conv.weight.numpy()
@@ -118,15 +119,15 @@ def coding(signal: Signal) -> tuple[np.generic, np.generic]:
 def to_onnx(network: Network, seed: int) -> bytes:
     """It follows `Network.forward`. Some simulated scenes set the range of each tensor."""
     rng = np.random.default_rng((seed, 3))
-    stacks = torch.from_numpy(np.stack([crop(rng, scene(rng), CROP)[0] for _ in range(80)])).float()
+    stacks = torch.from_numpy(np.stack([scene(rng).planes[:16, :56, :56] for _ in range(120)])).float()
     net, graph = network.cpu().eval().requires_grad_(False), Graph()
-    planes = graph.quantised("planes", stacks)
-    half = graph.block(graph.conv(planes, net.to_half, relu=True), net.half_in)
-    quarter = graph.block(graph.conv(half, net.to_quarter, relu=True), net.quarter_in)
-    eighth = graph.block(graph.conv(quarter, net.to_eighth, relu=True), net.eighth)
+    planes = graph.quantised("planes", stacks.permute(0, 1, 4, 2, 3))
+    half = graph.blocks(graph.conv(planes, net.to_half, relu=True), net.half_in)
+    quarter = graph.blocks(graph.conv(half, net.to_quarter, relu=True), *net.quarter_in)
+    eighth = graph.blocks(graph.conv(quarter, net.to_eighth, relu=True), *net.eighth)
     quarter = graph.add(quarter, graph.doubled(graph.conv(eighth, net.from_eighth)))
-    quarter = graph.block(graph.block(quarter, net.quarter_mid), net.quarter_out)
-    half = graph.block(graph.add(half, graph.doubled(graph.conv(quarter, net.from_quarter))), net.half_out)
+    quarter = graph.blocks(quarter, *net.quarter_out)
+    half = graph.blocks(graph.add(half, graph.doubled(graph.conv(quarter, net.from_quarter))), *net.half_out)
     outputs = (
         graph.head(half, net.voxel_head, np.repeat(VOXEL_STEPS, 4)),
         graph.head(quarter, net.size_head, SIZE_STEP),

@@ -1,5 +1,9 @@
 """Train the prior: a tree that judges the candidates of many simulated microscopes."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
 import numpy as np
 
 from cytoteach.boosting import Tree, grow
@@ -29,8 +33,10 @@ def examples(network: bytes, seed: tuple[int, ...]) -> tuple[np.ndarray, np.ndar
     return pool.features[nodes], overlaps
 
 
-def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int) -> Tree:
-    gathered = [each for index in range(stacks) if (each := examples(network, (seed, 1, index)))]
+def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int, workers: int) -> Tree:
+    seeds = [(seed, 1, index) for index in range(stacks)]
+    with ProcessPoolExecutor(max(workers, 1), get_context("spawn")) as pool:
+        gathered = [each for each in pool.map(partial(examples, network), seeds, chunksize=8) if each]
     features, overlaps = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
     # Each example counts as partly good, so that of two passable outlines the better one scores higher.
     goodness = np.clip((overlaps - 0.42) / 0.26, 0, 1)

@@ -4,6 +4,7 @@ It is a U-Net that shrinks along y and x only. Every layer is a 2D convolution, 
 because CPUs run those several times faster than 3D ones.
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -39,24 +40,41 @@ class Block(nn.Module):
         return F.relu(planes + mixed)
 
 
+class Blocks(nn.ModuleList):
+    def __init__(self, channels: int, *strides_z: int) -> None:
+        super().__init__(Block(channels, stride) for stride in strides_z)
+
+    def forward(self, planes: Tensor, depth: int) -> Tensor:
+        for block in self:
+            planes = block(planes, depth)
+        return planes
+
+
 class Network(nn.Module):
-    """From stacks of `depth` planes, (planes, 2, Y, X), to evidence per voxel and coarse sizes."""
+    """From levelled stacks, (stacks, Z, Y, X, 2), to evidence per voxel and coarse sizes."""
 
-    def __init__(self) -> None:
+    def __init__(self, half=32, quarter=64, eighth=96, q_in=(1,), e=(2,), q_out=(2, 1), h_out=(1,)) -> None:
         super().__init__()
-        self.to_half, self.half_in = layer(2, 32, 4, 2, 1), Block(32, within=False)
-        self.to_quarter, self.quarter_in = layer(32, 64, 2, 2), Block(64)
-        self.to_eighth, self.eighth = layer(64, 96, 2, 2), Block(96, 2)
-        self.from_eighth, self.quarter_mid, self.quarter_out = layer(96, 64, 1), Block(64, 2), Block(64)
-        self.from_quarter, self.half_out = layer(64, 32, 1), Block(32)
-        self.voxel_head, self.size_head = nn.Conv2d(32, 4 * VOXEL_OUTPUTS, 1), nn.Conv2d(64, SIZE_OUTPUTS, 1)
+        self.to_half, self.half_in = layer(2, half, 4, 2, 1), Block(half, within=False)
+        self.to_quarter, self.quarter_in = layer(half, quarter, 2, 2), Blocks(quarter, *q_in)
+        self.to_eighth, self.eighth = layer(quarter, eighth, 2, 2), Blocks(eighth, *e)
+        self.from_eighth, self.quarter_out = layer(eighth, quarter, 1), Blocks(quarter, *q_out)
+        self.from_quarter, self.half_out = layer(quarter, half, 1), Blocks(half, *h_out)
+        self.voxel_head = nn.Conv2d(half, 4 * VOXEL_OUTPUTS, 1)
+        self.size_head = nn.Conv2d(quarter, SIZE_OUTPUTS, 1)
 
-    def forward(self, planes: Tensor, depth: int) -> tuple[Tensor, Tensor]:
-        half = self.half_in(F.relu(self.to_half(planes)), depth)
+    def forward(self, stacks: Tensor) -> tuple[Tensor, Tensor]:
+        count, depth = stacks.shape[:2]
+        half = self.half_in(F.relu(self.to_half(stacks.flatten(0, 1).permute(0, 3, 1, 2))), depth)
         quarter = self.quarter_in(F.relu(self.to_quarter(half)), depth)
         eighth = self.eighth(F.relu(self.to_eighth(quarter)), depth)
-        quarter = quarter + F.interpolate(self.from_eighth(eighth), scale_factor=2.0)
-        quarter = self.quarter_out(self.quarter_mid(quarter, depth), depth)
-        half = self.half_out(half + F.interpolate(self.from_quarter(quarter), scale_factor=2.0), depth)
+        quarter = self.quarter_out(quarter + doubled(self.from_eighth(eighth)), depth)
+        half = self.half_out(half + doubled(self.from_quarter(quarter)), depth)
         # The head gives 2 x 2 voxels for each place, as channels: output, then row, then column.
-        return self.voxel_head(half), self.size_head(quarter)
+        outputs = F.pixel_shuffle(self.voxel_head(half), 2), self.size_head(quarter)
+        return tuple(each.permute(0, 2, 3, 1).unflatten(0, (count, depth)).float() for each in outputs)
+
+
+def doubled(planes: Tensor) -> Tensor:
+    with torch.autocast(planes.device.type, enabled=False):  # Or a GPU would go on in float32 from here.
+        return F.interpolate(planes, scale_factor=2.0)
