@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ from cytoteach.saving import (
 )
 from cytoteach.stack import Stack, Volume
 from cytoteach.stored import replacing
-from cytoteach.threads import Progress, part, silent
+from cytoteach.threads import Progress, Spread, part, silent
 
 
 def time_name(time: int) -> str:
@@ -69,7 +68,7 @@ class Worker:
             meshes = folder / f"{name}{TIMES_SUFFIX}" / f"{time_name(last.time)}{MESHES_SUFFIX}"
         return meshes.is_dir() and (not last.objects or any(meshes.glob(f"*.{self.options.meshes}")))
 
-    def attempt(self, task: Task, progress: Progress = silent, spread: Any = None) -> Outcome | str:
+    def attempt(self, task: Task, progress: Progress = silent, spread: Spread | None = None) -> Outcome | str:
         """Segment one time point and write its results. Gives its record, or why it failed."""
         job = task.job
         try:
@@ -115,7 +114,13 @@ class Worker:
         return file
 
     def _time_point(
-        self, task: Task, folder: Path, name: str, labels: LabelFormat, progress: Progress, spread: Any
+        self,
+        task: Task,
+        folder: Path,
+        name: str,
+        labels: LabelFormat,
+        progress: Progress,
+        spread: Spread | None,
     ) -> Outcome:
         job, time, settings, nuclei = task.job, task.time, task.job.settings, None
         stack = self._opened(job.path).stack(
@@ -130,7 +135,9 @@ class Worker:
                 channel=number,
                 source=stack.source,
             )
-            nuclei = segment(stained, corrections=self.options.corrections, progress=part(progress, 0, 0.3))
+            nuclei = segment(
+                stained, corrections=self.options.corrections, progress=part(progress, 0, 0.3), spread=spread
+            )
             seeds, progress = nuclei.lazy_labels, part(progress, 0.3, 1)
         result = segment(
             stack,
@@ -139,6 +146,7 @@ class Worker:
             seeds=seeds,
             corrections=self.options.corrections,
             progress=part(progress, 0, 0.9),
+            spread=spread,
         )
         result = paired(result, nuclei) if nuclei else result
         return save(result, folder, name, self.note, job.input, settings, labels, self.options.meshes, nuclei)

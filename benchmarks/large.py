@@ -1,0 +1,42 @@
+"""A stack of 2.1 GB through the command line, as TIFF and as OME-Zarr, for nuclei and for cells.
+
+    python benchmarks/large.py FOLDER
+
+FOLDER needs 8 GB. Inputs that are already there are used again.
+"""
+
+import argparse
+import itertools
+import shutil
+from pathlib import Path
+
+from inputs import Mirrored, cell_lesson, tile, write
+from watch import cytoteach
+
+KINDS, FORMATS = ("nuclei", "packed", "sparse", "cells"), ("tif", "zarr")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--shape", nargs=3, type=int, default=(64, 4096, 4096))
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=("nuclei", "cells"))
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for kind, ending in itertools.product(args.kinds, args.formats):
+        path = args.folder / f"{kind}_{'x'.join(map(str, args.shape))}.ome.{ending}"
+        if not path.exists():
+            write(path, Mirrored(tile(kind), tuple(args.shape)))
+        options = ["--labels", "zarr" if ending == "zarr" else "tiff"]
+        if kind == "cells":
+            cell_lesson().model.save(model := args.folder / "cells.model.json")
+            options += ["--model", model]
+        shutil.rmtree(out := args.folder / "out", ignore_errors=True)
+        cost = cytoteach("segment", path, "-o", out, *options)
+        found = next(line for line in cost.output.splitlines() if " in 1 stack" in line).split(" in ")[0]
+        print(f"{path.name}: {found}, {cost}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
