@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cytoteach.corrections import Correction
 from cytoteach.corrections import corrected as with_corrections
 from cytoteach.errors import CytoteachError
-from cytoteach.history import Lesson
+from cytoteach.history import Lesson, Log
 from cytoteach.measure.labels import bodies_in
 from cytoteach.model import Findings, Model
 from cytoteach.nuclei.answers import (
@@ -31,6 +31,7 @@ from cytoteach.nuclei.quality import Quality
 from cytoteach.nuclei.survey import width_vox
 from cytoteach.objects import Outline
 from cytoteach.stack import Box, Stack
+from cytoteach.stored import PathLike
 
 METHODS = ("network", "planes")
 
@@ -73,6 +74,17 @@ class NucleusLesson(Lesson[Teaching]):
     @classmethod
     def blank(cls, stacks: Sequence[Stack], method: str, options: dict[str, Any]) -> Self:
         return cls(stacks, method=method, diameter=options.get("diameter"))
+
+    @classmethod
+    def reopened(cls, path: PathLike, log: Log, at_hand: Sequence[Stack]) -> Self:
+        lesson = super().reopened(path, log, at_hand)
+        shapes = {stack.fingerprint: stack.shape for stack in lesson.stacks}
+        for action in lesson.actions + lesson.undone:
+            if not isinstance(action, Correction) and any(
+                np.greater(end, shapes[action.stack]).any() for end in _ends(action)
+            ):
+                raise CytoteachError(f"{path} is damaged: an action lies outside its stack.")
+        return lesson
 
     @property
     def model(self) -> Model:
@@ -222,3 +234,11 @@ class NucleusLesson(Lesson[Teaching]):
                 chance=question.chance,
             )
         )
+
+
+def _ends(action: Teaching) -> list[list[int]]:
+    """For each thing that an action is about, the voxel just past it."""
+    if isinstance(action, Pointer):
+        return [[at + 1 for at in action.voxel]]
+    outlines = action.outlines if isinstance(action, Labels) else (action.outline,)
+    return [[side.stop for side in outline.box] for outline in outlines]
