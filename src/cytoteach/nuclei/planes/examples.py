@@ -78,7 +78,7 @@ class Swept:
             return Evidence()
         match verdict:
             case "good":
-                return Evidence(self._outlined(box, mask, 1), whole=(size,))
+                return Evidence(self._outlined(box, mask, 1, 1.15), whole=(size,))
             case "too_small":
                 near = self._overlaps(*self._grown(box, mask))
                 wider = (near.iou > 0.75) & (near.area > 0.9 * near.section)
@@ -88,7 +88,7 @@ class Swept:
                 core = mask & (levels >= np.median(levels[mask]))
                 spare_planes = self._overlaps(box, mask & ~core.any(axis=(1, 2), keepdims=True))
                 spare = Examples(spare_planes.standing_for_it, False, _GUESS)
-                return Evidence((*self._outlined(box, core, _GUESS), spare))
+                return Evidence((*self._outlined(box, core, _GUESS, 1.25), spare))
             case "merged":
                 stacked = size.depth > 1 and mask.sum(axis=(1, 2)).max() < 1.3 * self.frames.area
                 halves = (Size(size.depth / 2, size.volume / 2),) if stacked else ()
@@ -117,10 +117,10 @@ class Swept:
         near = self._overlaps(box, mask)
         return near.features[np.lexsort((near.iou, near.section))[-1]] if len(near.z) else None
 
-    def _outlined(self, box: Box, mask: Mask, weight: float) -> tuple[Examples, ...]:
-        """Components like a plane of `mask` are good; wider ones, which the sweep meets first, are bad."""
+    def _outlined(self, box: Box, mask: Mask, weight: float, widest: float) -> tuple[Examples, ...]:
+        """Components like a plane of `mask` are good; those over `widest` times its area would hide them."""
         near = self._overlaps(box, mask)
-        too_wide = (near.shared > 0.7 * near.section) & (near.area > 1.25 * near.section)
+        too_wide = (near.shared > 0.7 * near.section) & (near.area > widest * near.section)
         # The sweep takes the widest good component, so calling wider ones good would inflate every outline.
         alike = (near.iou > 0.6) & (near.area <= 1.05 * near.section)
         return Examples(near.features[alike], True, weight), Examples(near.features[too_wide], False, weight)
