@@ -13,7 +13,7 @@ from cytoteach.stored import Record
 
 
 class Correction(Record):
-    """In one stack, take objects away and put others in. Deleting, adding, splitting and merging are all this."""
+    """In one stack, take objects away and put others in: to delete, add, split or merge."""
 
     action: Literal["correct"] = "correct"
     stack: str
@@ -25,9 +25,9 @@ class Correction(Record):
 def corrected(bodies: list[Body], stack: Stack, corrections: Sequence[Correction]) -> list[Body]:
     """`bodies` after those of the `corrections` that are about `stack`, in order of their labels.
 
-    A removed outline takes away each body that lies mostly inside it, and one that matches it with an IoU over
-    a third. A kept outline wins its voxels and replaces each body that it mostly covers. It takes the label of
-    the vanished body that it shares most with, or else a new one.
+    A removed outline takes away each body that lies mostly inside it, and one that matches it with an IoU
+    over a third. A kept outline wins its voxels and replaces each body that it mostly covers. It takes the
+    label of the vanished body that it shares most with, or else a new one.
     """
     layer = _Layer(bodies)
     for correction in corrections:
@@ -69,8 +69,8 @@ class _Layer:
                 if body.label not in self.bodies
             ]
             shared, negated = max(heirs, default=(0, 0))
-            if body := kept.with_mask(kept.mask):
-                self._put(replace(body, label=-negated if shared else self._highest + 1))
+            if tight := kept.with_mask(kept.mask):
+                self._put(replace(tight, label=-negated if shared else self._highest + 1))
 
     def _make_room(self, kept: Body) -> list[Body]:
         """Take the voxels of `kept` from the others, and return those that give way altogether."""

@@ -1,7 +1,7 @@
 """Real spherical harmonics, and evenly spread directions to sample them on.
 
-Directions are unit vectors in (z, y, x), with z as the pole. Coefficient ``l * l + l + m`` belongs to degree l
-and order m. The functions are orthonormal, so a sphere of radius r has the one coefficient ``r * sqrt(4 pi)``.
+Directions are unit vectors in (z, y, x), with z as the pole. Coefficient ``l * l + l + m`` belongs to
+degree l and order m. The functions are orthonormal: a sphere has the one coefficient ``r * sqrt(4 pi)``.
 """
 
 import math
@@ -73,7 +73,7 @@ class Globe:
 
     @cached_property
     def faces(self) -> NDArray[np.int32]:
-        """Triangles over the directions. Their normals point outwards if (z, y, x) is taken as right-handed."""
+        """Triangles over the directions. Their normals point outwards in right-handed (z, y, x)."""
         from scipy.spatial import ConvexHull
 
         faces: NDArray[np.int32] = ConvexHull(self.directions).simplices
@@ -96,7 +96,7 @@ class Globe:
         return combined(values, self._columns[bands])
 
     def fit(self, values: Floats, weights: Floats, start: Floats, bands: int, stiffness: float) -> Floats:
-        """Weighted least squares with a penalty on bending, by a few conjugate gradient steps from `start`."""
+        """Weighted least squares with a penalty on bending, by conjugate gradient steps from `start`."""
         degrees = DEGREES[: bands**2]
         # Size, shift and stretch come free, so a gap in the data is bridged by an ellipsoid.
         bending = stiffness * np.maximum(degrees * (degrees + 1.0) - 6, 0) ** 2

@@ -157,7 +157,9 @@ def _radii_from(table: NDArray[np.float32], origin: Floats, directions: Floats) 
 
 
 @kernel
-def _fill(mask: NDArray[np.bool_], table: NDArray[np.float32], corner: Floats, spacing: Floats, stride: int) -> None:
+def _fill(
+    mask: NDArray[np.bool_], table: NDArray[np.float32], corner: Floats, spacing: Floats, stride: int
+) -> None:
     """Look the depth up at every `stride`-th voxel of each plane, and interpolate between."""
     depth, height, width = mask.shape
     lattice = np.empty((height // stride + 2, width // stride + 2), np.float32)
@@ -166,7 +168,9 @@ def _fill(mask: NDArray[np.bool_], table: NDArray[np.float32], corner: Floats, s
         z = corner[0] + i * spacing[0]
         for j in range(len(lattice)):
             for k in range(len(line) - 1):
-                lattice[j, k] = _depth(table, z, corner[1] + j * stride * spacing[1], corner[2] + k * stride * spacing[2])
+                lattice[j, k] = _depth(
+                    table, z, corner[1] + j * stride * spacing[1], corner[2] + k * stride * spacing[2]
+                )
         for j in range(height):
             near, far, share = lattice[j // stride], lattice[j // stride + 1], np.float32(j % stride / stride)
             for k in range(len(near)):

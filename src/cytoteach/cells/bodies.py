@@ -12,9 +12,10 @@ from cytoteach.threads import in_parallel
 def bodies_of(
     labels: Sequence[int], surfaces: Sequence[Surface], scores: Sequence[float], shape: tuple[int, int, int]
 ) -> list[Body]:
-    """A voxel inside several surfaces goes to the one whose centre it is nearest to, in shares of the radius, or else to the first.
+    """A voxel inside several surfaces goes to the one that it is deepest in, in shares of the radius.
 
-    A cell's score falls with the share of its voxels that it loses so. A cell that is left with none is dropped.
+    A tie goes to the first. A cell's score falls with the share of its voxels that it loses so, and a cell
+    that is left with none is dropped.
     """
     filled = in_parallel(lambda surface: surface.voxels(shape), surfaces)
     rivals = _rivals(surfaces)
@@ -24,9 +25,9 @@ def bodies_of(
         mask = whole
         for other in rivals[own]:
             if both := common(box, filled[other][0]):
-                shared = np.argwhere(mask[both[0]] & filled[other][1][both[1]]) + [s.start for s in both[0]]  # noqa: RUF005
+                shared = np.argwhere(mask[both[0]] & filled[other][1][both[1]]) + [s.start for s in both[0]]
                 if len(shared):
-                    voxels = shared + [side.start for side in box]  # noqa: RUF005
+                    voxels = shared + [side.start for side in box]
                     lead = surfaces[other].reached(voxels) - surfaces[own].reached(voxels)
                     mask = mask.copy()
                     mask[tuple(shared[lead <= 0 if other < own else lead < 0].T)] = False

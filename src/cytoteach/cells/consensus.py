@@ -28,7 +28,7 @@ def agreed_bins(evidence: Floats, growth: float, stiffness: float, sweeps: int =
 
 @cache
 def _links(count: int) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-    """Directed links in order of their source: each direction's first link, each link's target and its reverse."""
+    """Directed links by source: each direction's first link, each link's target and its reverse."""
     faces = globe(count).faces.astype(np.int64)
     codes = np.sort((faces * count + np.roll(faces, 1, axis=1)).ravel())
     sources, targets = np.divmod(codes, count)

@@ -1,4 +1,4 @@
-"""Edge candidates, their radial profiles, and the Gaussians that describe the chosen ones (paper, 2.1 and 2.2)."""
+"""Edge candidates, their radial profiles, and the Gaussians of the chosen ones (paper, 2.1 and 2.2)."""
 
 import math
 from collections.abc import Sequence
@@ -93,7 +93,7 @@ def _ridges(slopes: Floats, strength: Voxels, stride: Floats) -> Floats:
 
 
 def profiles_at(grid: Grid, centre: Floats, points: Floats, step: float, length: int) -> Voxels:
-    """The normalised radial derivative at (n, 3) points, as (length, n); entry ``length // 2`` is at the point."""
+    """Normalised radial derivatives at (n, 3) points, as (length, n), centred on entry ``length // 2``."""
     offsets = np.ascontiguousarray(points - centre)
     return _profiles(
         grid.values, (centre - grid.origin) / grid.spacing, offsets, 1 / grid.spacing, step, length

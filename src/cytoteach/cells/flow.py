@@ -15,7 +15,7 @@ from cytoteach.surface import VERTICES
 SMOOTHNESS = 0.05
 """The weight of the flow's smoothness, µ in Xu and Prince 1998."""
 SHRINKAGE = 0.1
-"""With less, clusters on the two slopes of a thin lining give two ridges, and the surface settles on the inner."""
+"""With less, the two slopes of a thin lining give two ridges, and the surface settles on the inner."""
 _SWEEPS = 6
 _STAGES = (3, 5, 8, 12, BANDS)
 _ITERATIONS = 30
@@ -29,7 +29,7 @@ def maps(grid: Grid, centre: Floats, edges: Sequence[Edge], step: float) -> tupl
 
 
 def filter_response(grid: Grid, centre: Floats, edges: EdgeFilter, step: float) -> Grid:
-    """``1 - A / max A``, where A is the least Mahalanobis distance of each voxel's profile to a chosen edge."""
+    """``1 - A / max A``, A being the least Mahalanobis distance of a voxel's profile to a chosen edge."""
     distance = np.empty(grid.values.shape, np.float32)
     points = grid.origin + np.indices((1, *distance.shape[1:])).reshape(3, -1).T * grid.spacing
     for z, plane in enumerate(distance):
@@ -39,7 +39,7 @@ def filter_response(grid: Grid, centre: Floats, edges: EdgeFilter, step: float) 
 
 
 def plane_response(grid: Grid, sigma: float) -> Grid:
-    """The steerable detector of bright planes (Aguet et al. 2005) at its best orientation: ``trace(H) - 5 λ₁``."""
+    """The steerable plane detector of Aguet et al. 2005 at its best orientation: ``trace(H) - 5 λ₁``."""
     smooth = np.pad(grid.smoothed(sigma).values, 1, mode="edge")
     return replace(grid, values=_planeness(smooth, sigma / grid.spacing))
 

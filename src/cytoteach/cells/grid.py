@@ -98,7 +98,7 @@ class Pyramid:
             return tile
 
     def each_near(self, work: Callable[[int], Outcome], points: Floats, progress: Progress) -> list[Outcome]:
-        """``work(i)`` for each of (n, 3) points, done neighbourhood by neighbourhood so that tiles are reused."""
+        """``work(i)`` for each of (n, 3) points, in an order in which tiles are reused."""
         order = np.lexsort(np.floor(points / (_TILE * self.finest)).T[::-1])
         outcomes = in_parallel(work, order.tolist(), progress)
         return [outcomes[turn] for turn in np.argsort(order)]
@@ -122,7 +122,7 @@ class Pyramid:
 def resampled(
     stack: Stack, origin: Floats, spacing: Floats, low: Floats, high: Floats, size: float, sigma: float
 ) -> Grid:
-    """A Gaussian of `sigma`, taken between two corners at steps of `size`, but never finer than the source."""
+    """A Gaussian of `sigma`, taken between two corners at steps of `size`, or the source's if coarser."""
     first, count = _span(stack.shape, origin, spacing, low, high)
     step = _step(spacing, size)
     shape = np.ceil((count - 1) * spacing / step - 1e-6).astype(int) + 1

@@ -17,8 +17,8 @@ LEAST_VOTES = 2.2
 def sphere_centres(grid: Grid, radius: float) -> Floats:
     """(n, 3) likely centres of spheres of about `radius`, those with most votes first.
 
-    Each voxel votes along its gradient, to both sides, so that bright, dark and hollow spheres all count. Votes
-    that come from one side only, as those of a wall do, cancel.
+    Each voxel votes along its gradient, to both sides, so that bright, dark and hollow spheres all count.
+    Votes that come from one side only, as those of a wall do, cancel.
     """
     from scipy import ndimage
 

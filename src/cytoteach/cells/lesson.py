@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
 import numpy as np
 from pydantic import Field
@@ -80,7 +80,8 @@ class CellLesson(Lesson[Sample | Choice]):
             )
         if not isinstance(length, int | np.integer) or not SHORTEST_PROFILE <= length <= LONGEST_PROFILE:
             raise CytoteachError(
-                f"The profile's length is {length!r}; give a whole number from {SHORTEST_PROFILE} to {LONGEST_PROFILE}."
+                f"The profile's length is {length!r}; "
+                f"give a whole number from {SHORTEST_PROFILE} to {LONGEST_PROFILE}."
             )
         lengths = {"diameter": diameter, "step": step}
         options = {
@@ -125,7 +126,7 @@ class CellLesson(Lesson[Sample | Choice]):
         return list(clusters)
 
     def choose(self, clusters: Iterable[Cluster]) -> None:
-        """Say which of the current sample's clusters lie on the boundary. This replaces its earlier choice."""
+        """Say which of the current sample's clusters lie on the boundary, replacing its earlier choice."""
         _, survey, offered = self._current()
         edges = [cluster.edge for cluster in offered]
         wanted = (
@@ -147,7 +148,7 @@ class CellLesson(Lesson[Sample | Choice]):
         samples = {action.stack: action for action in self.actions if isinstance(action, Sample)}
         try:
             return CellModel(
-                method=self.method,
+                method=cast(Method, self.method),
                 channel=taught_channel(self._stack(choices[0].stack)),
                 taught_on=tuple(sample.appearance for sample in samples.values()),
                 scale=self._sample().scale,
@@ -202,13 +203,14 @@ class CellLesson(Lesson[Sample | Choice]):
         return self.add_sample(stack, seeds=np.delete(seeds, np.linalg.norm(offsets, axis=1).argmin(), 0))
 
     def preview(self, *, progress: Progress | None = None) -> list[Body]:
-        """The current sample's cells under the current choices. It is quick, since they are not sought again."""
+        """The current sample's cells under the current choices. They are not sought again."""
         return self.model.outlined(self._current()[1], progress or silent) if self._choices() else []
 
-    def edge_maps(self, cell: int = 0) -> tuple[Stack, Triple]:
+    def edge_maps(self, cell: int = 0) -> tuple[Stack, Triple, Triple]:
         """The paper's filter response and edge map around one of `seeds`, as the two channels of a stack.
 
-        Its voxels are about one profile step wide. With it comes the sample's voxel on which its first one lies.
+        Its voxels are about one profile step wide. With it come its first voxel and its steps, both in
+        voxels of the sample.
         """
         _, survey, _ = self._current()
         if not 0 <= cell < len(survey.sketches):
@@ -217,24 +219,13 @@ class CellLesson(Lesson[Sample | Choice]):
             )
         response, edge_map = self.model.maps(survey, cell)
         channels = [Channel("filter response", response.values), Channel("edge map", edge_map.values)]
-        z, y, x = (edge_map.origin / survey.pyramid.spacing).tolist()
+        origin, steps = map(tuple, (edge_map.frame / survey.pyramid.spacing).tolist())
         voxel_size = edge_map.spacing.tolist() if survey.calibrated else None
-        return Stack(edge_map.values, voxel_size=voxel_size, channels=channels, channel=1), (z, y, x)
+        return Stack(edge_map.values, voxel_size=voxel_size, channels=channels, channel=1), origin, steps
 
     def accept(self, stack: Stack, cells: Iterable[Body]) -> None:
         """Keep these bodies of a result as they are, whatever is taught later."""
         self.record(Correction(stack=stack.fingerprint, kept=tuple(map(Outline.of_body, cells))))
-
-    def reject(self, stack: Stack, cells: Iterable[Body]) -> None:
-        """Take these bodies out of the results."""
-        self.record(
-            Correction(stack=stack.fingerprint, removed=tuple(Outline.of(c.box, c.mask) for c in cells))
-        )
-
-    def add_cell(self, stack: Stack, voxel: Sequence[float]) -> None:
-        """Outline a missed cell around `voxel`, in any stack, and keep it."""
-        seeds = checked_voxels([voxel], stack, "seed")
-        self.accept(stack, self.model.find(stack, seeds=seeds, diameter=None, progress=silent).bodies)
 
     def mend(self, stack: Stack, cell: Body, voxels: Any) -> None:
         """Refit a cell so that its surface passes through (n, 3) voxels on its true boundary, and keep it."""

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from cytoteach.cells import rays
@@ -83,12 +82,6 @@ class CellModel(Model):
         others = survey.centres[survey.neighbours[cell]]
         seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
         coefficients = rays.fitted(seen) if self.method == "rays" else self._flowed(survey, cell)
-        if rays.P["again"]:
-            s = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
-            if np.linalg.norm(s.centre - centre) > 0.05 * radius:
-                centre = np.array(s.centre)
-                seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
-                coefficients = rays.fitted(seen)
         surface = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
         return surface, *rays.support(seen, coefficients)
 

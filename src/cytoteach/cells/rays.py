@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -18,23 +19,19 @@ from cytoteach.kernels import kernel
 Boundary = Literal["falling", "rising", "crest"]
 """Where on a band of stain the surface lies: on its outer slope, on its inner slope, or in its middle."""
 
-P = dict(
-    rays=2560,
-    snr=3.0,
-    rel=0.5,
-    tol=50.0,
-    stiff=0.25,
-    cross=0.8, lag=7, again=0,
-    bend=5e-5,
-    crest=3.0,
-    last=1.0,
-    half=0.2,
-    patches=320,
-    pw=1.0,
-)
 NEAREST, FARTHEST = 0.35, 2.0
 """The part of a ray that is searched, in radii of the cell."""
 _GROWTH = 0.04
+_RAYS, _FEW_RAYS, _PATCHES = 2560, 640, 320
+_CLEAR_SLOPE = 3.0
+"""A slope of this many times the noise has half its weight."""
+_UNLIKE = 50.0
+"""So has a profile at this squared Mahalanobis distance."""
+_CLIMB = 6
+"""Half steps from a slope to its crest, at most."""
+_STIFFNESS, _BENDING = 0.25, 5e-5
+_CROSSING = 0.8
+"""The cost of passing an edge on the way out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ def sighted(
 ) -> Sightings:
     """Weigh each slope on each ray by its likeness to the chosen edges and by its signal-to-noise ratio."""
     step = pyramid.finest
-    directions = globe(P["rays"] if radius > 12 * step else 640).directions
+    directions = globe(_RAYS if radius > 12 * step else _FEW_RAYS).directions
     stride = step / 2
     radii = np.arange(
         NEAREST * radius - (edges.length + 2) * stride, FARTHEST * radius + edges.length * stride, stride
@@ -71,11 +68,9 @@ def sighted(
     slopes = slopes[slopes > 1e-5 * np.abs(values[::7]).max()]
     noise = float(np.median(slopes)) if len(slopes) else math.inf
     sign = {"falling": -1, "rising": 1, "crest": 0}[boundary]
-    ray, place, size, relative, profiles = _slopes(
-        values, lasts, edges.length, sign, 1.5 * noise, int(2 * P["crest"])
-    )
-    likeness = 1 / (1 + (edges.nearest(np.ascontiguousarray(profiles.T))[0] / P["tol"]) ** 2)
-    weight = likeness * relative ** P["rel"] / (1 + (P["snr"] * noise / size) ** 4)
+    ray, place, size, relative, profiles = _slopes(values, lasts, edges.length, sign, 1.5 * noise, _CLIMB)
+    likeness = 1 / (1 + (edges.nearest(np.ascontiguousarray(profiles.T))[0] / _UNLIKE) ** 2)
+    weight = likeness * np.sqrt(relative) / (1 + (_CLEAR_SLOPE * noise / size) ** 4)
     return Sightings(centre, radius, step, ray, np.maximum(radii[0] + place * stride, stride), weight, ends)
 
 
@@ -138,7 +133,7 @@ def settled(seen: Sightings, coefficients: Floats, stages: Sequence[tuple[int, f
         weight = _near(seen, now, width)
         total = np.bincount(seen.ray, weight, len(now))
         wanted = np.bincount(seen.ray, weight * seen.distance, len(now)) / (total + 1e-12)
-        coefficients = rays.fit(wanted, total / (total + P["half"]), coefficients, bands, P["bend"])
+        coefficients = rays.fit(wanted, total / (total + 0.2), coefficients, bands, _BENDING)
     return coefficients
 
 
@@ -155,9 +150,6 @@ def _near(seen: Sightings, radii: Floats, width: float) -> Floats:
     return np.asarray(seen.weight * np.exp(-0.5 * ((seen.distance - radii[seen.ray]) / width) ** 2))
 
 
-from functools import cache
-
-
 @cache
 def _patches(rays: int, count: int) -> NDArray[np.intp]:
     """For each ray, the nearest of `count` directions."""
@@ -167,17 +159,15 @@ def _patches(rays: int, count: int) -> NDArray[np.intp]:
 def _consensus(seen: Sightings) -> Floats:
     from scipy import ndimage
 
-    count = P["patches"]
+    count = _PATCHES
     patch = _patches(len(seen.exits), count)
     sizes = np.bincount(patch)
     radii = seen.radius * np.exp(np.arange(math.log(NEAREST), math.log(FARTHEST), _GROWTH))
     bins = np.clip(np.rint(np.log(seen.distance / radii[0]) / _GROWTH), 0, len(radii) - 1).astype(int)
     votes = np.bincount(patch[seen.ray] * len(radii) + bins, seen.weight, count * len(radii))
-    evidence = (
-        np.minimum(ndimage.convolve1d(votes.reshape(count, -1) / sizes[:, None], [0.6, 1, 0.6]), 1) ** P["pw"]
-    )
-    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (P['lag'], 0)))[:, :-P['lag']]
+    evidence = np.minimum(ndimage.convolve1d(votes.reshape(count, -1) / sizes[:, None], [0.6, 1, 0.6]), 1)
+    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (7, 0)))[:, :-7]
     beyond = radii > (np.bincount(patch, seen.exits) / sizes)[:, None]
-    merit = np.maximum(evidence, 0.2 * beyond) - P["cross"] * passed
-    chosen = radii[agreed_bins(merit, _GROWTH, P["stiff"])]
+    merit = np.maximum(evidence, 0.2 * beyond) - _CROSSING * passed
+    chosen = radii[agreed_bins(merit, _GROWTH, _STIFFNESS)]
     return globe(count).expansion(chosen, 8)

@@ -26,7 +26,7 @@ def labelled_seeds(seeds: Any, stack: Stack) -> tuple[list[int], Floats]:
 
         bodies = bodies_in(seeds)
         labels = [body.label for body in bodies]
-        middles = [np.argwhere(body.mask).mean(0) + [side.start for side in body.box] for body in bodies]  # noqa: RUF005
+        middles = [np.argwhere(body.mask).mean(0) + [side.start for side in body.box] for body in bodies]
         voxels = np.array(middles).reshape(-1, 3)
     if len(voxels) > MOST_SEEDS:
         raise CytoteachError(

@@ -15,8 +15,7 @@ _GROWTH = 0.06
 _RADII = np.exp(_GROWTH * np.arange(-19.5, 13))
 _NEAREST_SHARE = 0.45
 _INSIDE_BINS = 7
-CROSS=.3
-UC=.3
+_CROSSING = 0.3
 _UNSEEN = 0.45  # The evidence that a ray is granted beyond the stack's border.
 
 
@@ -36,7 +35,7 @@ class Sketch:
 
     @property
     def merit(self) -> float:
-        """Decides between rivals. Size counts too, since a cell's organelles are often rounder than the cell."""
+        """Decides between rivals. Size counts too, since organelles are often rounder than their cell."""
         return self.quality + 0.1 * float(np.log(self.radius))
 
     @property
@@ -77,7 +76,9 @@ def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats
     evidence = slope / (peaks + floor)
     # An edge well inside speaks against a radius: the ray has probably left its cell there.
     passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (_INSIDE_BINS, 0)))[:, :-_INSIDE_BINS]
-    merit = np.where(seen, evidence - CROSS * passed, _UNSEEN - UC * evidence.max(1, keepdims=True))
+    merit = np.where(
+        seen, evidence - _CROSSING * passed, _UNSEEN - _CROSSING * evidence.max(1, keepdims=True)
+    )
     bins = agreed_bins(np.where(own, merit, -1), _GROWTH, 0.25, sweeps=2)
     rays = np.flatnonzero(seen[np.arange(DIRECTIONS), bins])
     inner = (np.abs(falling) / (peaks + floor))[radii < 0.7 * radii[bins, None]]

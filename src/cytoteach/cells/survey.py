@@ -61,7 +61,7 @@ class Survey:
     def centres(self) -> Floats:
         """(n, 3), inside the stack."""
         middles = np.array([sketch.centroid for sketch in self.sketches]).reshape(-1, 3)
-        return np.clip(middles, self.pyramid.low, self.pyramid.high)
+        return np.asarray(np.clip(middles, self.pyramid.low, self.pyramid.high))
 
     @cached_property
     def neighbours(self) -> list[list[int]]:
@@ -70,7 +70,7 @@ class Survey:
 
     @cached_property
     def packed(self) -> bool:
-        """Whether the cells share walls: on average, neighbours reach to a fifth of a cell's sketch or more."""
+        """Whether the cells share walls: neighbours reach to over a fifth of the average sketch."""
         shares = []
         for sketch, near in list(zip(self.sketches, self.neighbours, strict=True))[:200]:
             rim = sketch.centre + globe(DIRECTIONS).directions * sketch.radii[:, None]

@@ -79,13 +79,13 @@ def protoplasts(
 def tissue(
     *, seed: int = 0, cells: tuple[int, int, int] = (2, 3, 3), width_um: float = 9
 ) -> tuple[Stack, NDArray[np.int16]]:
-    """A block of packed cells, so many along (z, y, x), that share their stained walls; and their true labels."""
+    """A block of packed cells, so many along (z, y, x), with shared stained walls; and their labels."""
     from scipy.spatial import KDTree
 
     rng = np.random.default_rng(seed)
     spacing = np.array([0.6, 0.3, 0.3])
     # A layer of unseen cells around the block gives its outer cells their walls.
-    lattice = np.indices(np.add(cells, 2)).reshape(3, -1).T
+    lattice = np.indices([count + 2 for count in cells]).reshape(3, -1).T
     real = np.all((lattice > 0) & (lattice <= cells), axis=1)
     centres = (lattice - 0.15 + rng.uniform(-0.22, 0.22, lattice.shape)) * width_um
     sides = np.ceil((np.array(cells) + 0.7) * width_um / spacing).astype(int)
@@ -162,4 +162,4 @@ def _recorded(rng: np.random.Generator, dye: Image, spacing: Vectors) -> Stack:
 
 
 def _unit(vectors: Vectors) -> Vectors:
-    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
