@@ -7,18 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoteach.blocks import widened
+from cytoteach.nuclei.grid import Levels
 from cytoteach.objects import box_at
 from cytoteach.stack import Stack
 
 _STANDARD_ERRORS = 4.5
 
 
-def has_structure(stack: Stack, centre_vox: NDArray[np.float64], size_vox: NDArray[np.float64]) -> bool:
+def has_structure(
+    stack: Stack, levels: Levels, centre_vox: NDArray[np.float64], size_vox: NDArray[np.float64]
+) -> bool:
     """Around a place: are neighbours more alike than chance allows, as voxels or as thirds of a nucleus?"""
     centre = np.minimum(centre_vox, np.subtract(stack.shape, 1))
     reach = np.minimum(np.ceil(2 * size_vox), (8, 128, 128)).astype(int).tolist()
     raw = stack.read(widened(box_at(centre, (1, 1, 1)), reach, stack.shape)).astype(np.float64)
-    real = np.isfinite(raw)
+    real = np.isfinite(raw) & (raw <= levels.ceiling)
     raw = np.where(real, raw, raw[real].mean() if real.any() else 0)
     cell = np.clip(size_vox // 3, 1, raw.shape).astype(int)
     counts = raw.shape // cell

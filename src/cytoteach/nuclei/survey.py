@@ -88,7 +88,7 @@ def survey(
     if not final:
         return None
     levels, places = seen.levels, seen.busiest(4 * final.size, 4)
-    if not any(has_structure(stack, place, final.size) for place in places):
+    if not any(has_structure(stack, levels, place, final.size) for place in places):
         return None
     return Survey(
         Grid.for_nuclei(stack.shape, final.size),
