@@ -77,7 +77,7 @@ def split(stack: Stack, body: Body, one: Point, other: Point) -> Correction:
     markers = np.zeros(body.mask.shape, np.int32)
     markers[tuple(places.T)] = 1, 2
     basins = watershed(-height, markers, mask=body.mask)
-    grid = np.indices(body.mask.shape, sparse=True)
+    grid: Sequence[NDArray[np.int64]] = np.indices(body.mask.shape, sparse=True)
     near, far = (
         sum(((axis - at) * step) ** 2 for axis, at, step in zip(grid, place, steps, strict=True))
         for place in places

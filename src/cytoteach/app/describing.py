@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from cytoteach.app.actions import can_undo
+from cytoteach.app.close_ups import close_up
 from cytoteach.app.course import Course
 from cytoteach.app.overlays import Overlay, middle
-from cytoteach.app.pictures import close_up
 from cytoteach.nuclei.answers import Answer, Pointer
 from cytoteach.objects import Body
 
@@ -66,11 +66,12 @@ def _nuclei(course: Course) -> dict[str, Any]:
         course.question = course.question or lesson.ask()
     shown = None
     if question := course.question:
-        body = Body(1, question.box, question.mask)
+        index, body = question.stack_index, Body(1, question.box, question.mask)
         shown = {
-            "view": course.taught_views[question.stack_index][:2],
-            "box": [[side.start, side.stop] for side in question.box],
-            "pictures": close_up(lesson.stacks[question.stack_index], body, side=128, strip=True),
+            "view": course.taught_views[index][:2],
+            "pictures": close_up(
+                lesson.stacks[index], body, lesson._learner.survey(index).size_vox, strip=True
+            ),
             "reasons": lesson.explain(question) if click and not click.drawn else [],
         }
     quality = lesson.quality()

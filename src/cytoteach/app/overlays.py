@@ -42,6 +42,11 @@ class Overlay:
         """The (n, 2, 3) starts and stops."""
         return LabelVolume(self.bodies, self.stack.shape).boxes
 
+    @cached_property
+    def usual_size(self) -> NDArray[np.float64] | None:
+        """The median (z, y, x) sides of the boxes."""
+        return np.median(self.boxes[:, 1] - self.boxes[:, 0], axis=0) if self.bodies else None
+
     def near(self, start: ArrayLike, stop: ArrayLike) -> list[Body]:
         """The bodies whose boxes meet this one."""
         meets = (np.less(self.boxes[:, 0], stop) & np.greater(self.boxes[:, 1], start)).all(1)

@@ -1,24 +1,22 @@
-"""Sections, close-ups and thumbnails for the page. Only the voxels that they show are read."""
+"""Sections and thumbnails for the page. Only the voxels that they show are read."""
 
-import base64
 import io
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from cytoteach.app.overlays import Overlay, middle
-from cytoteach.blocks import widened
+from cytoteach.app.overlays import Overlay
 from cytoteach.objects import Body
 from cytoteach.stack import Stack, Volume
 
 Spans = Sequence[range]
 """The voxels of a section along z, y and x."""
-Range = tuple[float, float]
-MOST_STRIP_PLANES = 12
 _THUMBNAIL_SIDE = 320
+_levels: WeakKeyDictionary[Stack, dict[int, dict[str, float]]] = WeakKeyDictionary()
 
 
 def values_in(volume: Volume, spans: Spans) -> NDArray[np.float32]:
@@ -91,41 +89,17 @@ def levels(values: NDArray[np.float32]) -> dict[str, float]:
     }
 
 
+def stack_levels(stack: Stack, channel: int) -> dict[str, float]:
+    """The `levels` of a whole channel."""
+    known = _levels.setdefault(stack, {})
+    if channel not in known:
+        known[channel] = levels(sample(stack, channel, 512))
+    return known[channel]
+
+
 def thumbnail(stack: Stack, channel: int) -> bytes:
     """A PNG of the brightest of a few planes."""
     brightest = np.fmax.reduce(sample(stack, channel, _THUMBNAIL_SIDE))
     shown, png = levels(brightest), io.BytesIO()
     Image.fromarray(greys(brightest, shown["low"], shown["high"])).save(png, "PNG", compress_level=1)
     return png.getvalue()
-
-
-def close_up(stack: Stack, body: Body, *, side: int, strip: bool) -> dict[str, Any]:
-    """Three sections through a body, and with `strip` its planes, each with the body's mask."""
-    depth, *across = body.mask.shape
-    rim = max(round(0.4 * max(across)), 3)
-    margin = (max(round(0.4 * depth), 1), *(rim + (max(across) - each) // 2 for each in across))
-    box = widened(body.box, margin, stack.shape)
-    whole = [range(each.start, each.stop, -(-(each.stop - each.start) // side)) for each in box]
-    centre = middle(body)
-    first, last = max(body.box[0].start - 1, 0), min(body.box[0].stop, stack.shape[0] - 1)
-    planes = (
-        np.unique(np.linspace(first, last, MOST_STRIP_PLANES).round().astype(int)).tolist() if strip else []
-    )
-    cuts = [*enumerate(centre), *((0, z) for z in planes)]
-    spans = [[*whole[:axis], range(at, at + 1), *whole[axis + 1 :]] for axis, at in cuts]
-    values = [values_in(stack.data, each) for each in spans]
-    shown = levels(np.concatenate([each.ravel() for each in values[:3]]))
-    pictures = [
-        {
-            "axis": axis,
-            "spans": [[span.start, span.stop, span.step] for span in where],
-            "greys": _text(flat(greys(block, shown["low"], shown["high"]), axis)),
-            "mask": _text(flat(labels_in([Body(1, body.box, body.mask)], where), axis).astype(np.uint8)),
-        }
-        for (axis, _), where, block in zip(cuts, spans, values, strict=True)
-    ]
-    return {"centre": centre, "views": pictures[:3], "strip": pictures[3:]}
-
-
-def _text(pixels: NDArray[np.uint8]) -> str:
-    return base64.b64encode(pixels.tobytes()).decode()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from cytoteach.app import describing, pictures
 from cytoteach.app.answering import Route, as_bytes, as_json
 from cytoteach.app.catalogue import View, Voxel
+from cytoteach.app.close_ups import close_up
 from cytoteach.app.edge_maps import edge_map_in
 from cytoteach.app.overlays import impatient
 from cytoteach.app.session import Session
@@ -63,7 +64,7 @@ def viewing(session: Session) -> APIRouter:
         stack = session.course.stack(view)
         if channel >= len(stack.channels):
             raise CytoteachError(f"This stack has no channel {channel}.")
-        return as_json(pictures.levels(pictures.sample(stack, channel, 512)) | {"taught": stack.channel})
+        return as_json(pictures.stack_levels(stack, channel) | {"taught": stack.channel})
 
     @router.post("/section")
     def section(asked: Section) -> Response:
@@ -94,12 +95,12 @@ def viewing(session: Session) -> APIRouter:
         return as_bytes(solids(known, cursor) if known else bytes(8))
 
     @router.post("/close-up")
-    def close_up(view: Annotated[View, Body()], voxel: Annotated[Voxel, Body()]) -> Response:
+    def enlarged(view: Annotated[View, Body()], voxel: Annotated[Voxel, Body()]) -> Response:
         overlay = session.finder.overlay(session.course, view, progress=impatient)
         if not (body := overlay.at(voxel)):
             return as_json(None)
         about = {"label": body.label, "score": None if math.isnan(body.score) else body.score}
-        return as_json(pictures.close_up(overlay.stack, body, side=128, strip=False) | about)
+        return as_json(close_up(overlay.stack, body, overlay.usual_size, strip=False) | about)
 
     @router.post("/gallery")
     def gallery(asked: Looking) -> Response:

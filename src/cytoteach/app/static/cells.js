@@ -31,6 +31,7 @@ function nearestSeed(voxel) {
 /** @type {Mode} */
 const mode = {
   hint: "Click to move the views · scroll through planes · Ctrl+scroll zooms",
+  brightness: 0.5,
   colour: () => WHITE,
   preview: inSample,
   edgeMap: () =>
@@ -62,7 +63,7 @@ function drawEdges(context, pane, plane) {
   for (let at = 0; at < points.length; at += 4) {
     if (Math.abs(points[at + pane.axis] - plane) > reach) continue;
     const cluster = points[at + 3];
-    const size = cluster === pointedAt || ticked[cluster] ? 3.6 : 2.4;
+    const size = cluster === pointedAt || ticked[cluster] ? 3.8 : 2.6;
     dots[cluster]?.rect(
       left + points[at + pane.across] * right - size / 2,
       top + points[at + pane.down] * down - size / 2,
@@ -72,7 +73,7 @@ function drawEdges(context, pane, plane) {
   }
   dots.forEach((path, cluster) => {
     if (pointedAt !== null && pointedAt !== cluster) return;
-    context.globalAlpha = ticked[cluster] || pointedAt === cluster ? 1 : 0.75;
+    context.globalAlpha = ticked[cluster] || pointedAt === cluster ? 1 : 0.9;
     context.fillStyle = clusterColour(cluster);
     context.fill(path);
   });
@@ -144,9 +145,11 @@ function row({ profile, points, suggested }, index, total) {
   );
   const note = element("span", { className: "faint small" }, suggested ? "suggested" : "");
   const label = element("label", {}, box, swatch, name, curve(profile, clusterColour(index)), note);
-  label.onpointerenter = label.onpointerleave = ({ type }) => {
-    pointedAt = type === "pointerenter" ? index : null;
-    refresh();
+  // Not on entering: a pointer that rests where the list appears would hide all the other edges.
+  label.onpointermove = label.onpointerleave = ({ type }) => {
+    const before = pointedAt;
+    pointedAt = type === "pointermove" ? index : null;
+    if (pointedAt !== before) refresh();
   };
   return label;
 }

@@ -31,7 +31,8 @@ const decoded = (text) => Uint8Array.from(atob(text), (letter) => letter.charCod
  * @param {string} caption
  * @param {{bar?: boolean, lineWidth?: number}} style
  */
-export function figure({ axis, spans, greys, mask }, of, caption, { bar = false, lineWidth = 1 } = {}) {
+export function figure(picture, of, caption, { bar = false, lineWidth = 1 } = {}) {
+  const { axis, spans, focus, reach, greys, mask } = picture;
   const [down, across] = AXES[axis];
   const [width, height] = [length(spans[across]), length(spans[down])];
   const image = blended(decoded(greys), [WHITE], width, height);
@@ -41,21 +42,17 @@ export function figure({ axis, spans, greys, mask }, of, caption, { bar = false,
     const { clientWidth, clientHeight } = canvas;
     if (!clientWidth || !clientHeight) return;
     const context = cleared(canvas);
-    const [wide, tall] = [across, down].map((each) => spacing(of)[each] * spans[each][2]);
-    const scale = Math.min(clientWidth / (width * wide), clientHeight / (height * tall));
-    const [left, top] = [
-      (clientWidth - width * wide * scale) / 2,
-      (clientHeight - height * tall * scale) / 2,
-    ];
-    context.drawImage(image, left, top, width * wide * scale, height * tall * scale);
+    const steps = spacing(of);
+    const scale = Math.min(
+      clientWidth / (2 * reach[across] * steps[across]),
+      clientHeight / (2 * reach[down] * steps[down]),
+    );
+    const [wide, tall] = [across, down].map((each) => steps[each] * spans[each][2] * scale);
+    const [left, top] = [across, down].map((each) => (spans[each][0] - focus[each]) * steps[each] * scale);
+    const placing = new DOMMatrix([wide, 0, 0, tall, clientWidth / 2 + left, clientHeight / 2 + top]);
+    context.drawImage(image, placing.e, placing.f, width * wide, height * tall);
     if (input("outlines").checked || !canvas.closest("aside")) {
-      stroke(
-        context,
-        paths,
-        new DOMMatrix([wide * scale, 0, 0, tall * scale, left, top]),
-        () => PROPOSAL,
-        lineWidth,
-      );
+      stroke(context, paths, placing, () => PROPOSAL, lineWidth);
     }
     if (bar) scaleBar(context, scale, unit(of));
   });

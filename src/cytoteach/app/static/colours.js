@@ -4,7 +4,7 @@ export const MODEL = "#56b4e9";
 export const PROPOSAL = "#f0e442";
 export const WHITE = "#ffffff";
 
-const OBJECTS = ["#e69f00", "#56b4e9", "#00be8c", "#f0e442", "#f06e1e", "#e083b7"];
+const OBJECTS = ["#e69f00", "#56b4e9", "#00be8c", "#e083b7", "#f0602a", "#8c8cff"];
 const CLUSTERS = [
   "#e69f00",
   "#56b4e9",

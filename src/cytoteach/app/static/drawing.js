@@ -1,6 +1,6 @@
 // From arrays to pixels and outlines.
 
-import { rgb } from "./colours.js";
+import { PROPOSAL, rgb } from "./colours.js";
 
 /** For a section across each axis: the axes that run down and to the right. @type {[Axis, Axis][]} */
 export const AXES = [
@@ -98,12 +98,25 @@ export function stroke(context, paths, placing, colourOf, lineWidth) {
     if (!byColour.has(colour)) byColour.set(colour, new Path2D());
     byColour.get(colour).addPath(path, placing);
   }
-  Object.assign(context, { lineWidth, lineCap: "square" });
-  // White marks what is selected, so it goes on top.
-  for (const colour of [...byColour.keys()].sort()) {
-    context.strokeStyle = colour;
-    context.stroke(byColour.get(colour));
+  // A dark rim keeps a line visible on bright ground.
+  Object.assign(context, { lineWidth: lineWidth + 1.6, lineCap: "square", strokeStyle: "#00000080" });
+  for (const path of byColour.values()) context.stroke(path);
+  for (const [colour, path] of byColour) {
+    if (colour !== PROPOSAL) Object.assign(context, { lineWidth, strokeStyle: colour }).stroke(path);
   }
+  const selected = byColour.get(PROPOSAL);
+  if (selected) Object.assign(context, { lineWidth, strokeStyle: PROPOSAL }).stroke(selected);
+}
+
+/**
+ * Marks the corners of a box.
+ * @param {CanvasRenderingContext2D} context
+ * @param {number[][]} corners The top left one and the bottom right one.
+ */
+export function brackets(context, [[left, top], [right, bottom]]) {
+  const [x, y, width, height] = [left - 5, top - 5, right - left + 10, bottom - top + 10];
+  const path = `M${x} ${y + 8}v-8h8M${x + width - 8} ${y}h8v8M${x + width} ${y + height - 8}v8h-8M${x + 8} ${y + height}h-8v-8`;
+  rimmed(context, path, PROPOSAL);
 }
 
 /**
@@ -118,11 +131,11 @@ export function scaleBar(context, pixelsPerUnit, unit) {
   const units = power * ([5, 2].find((each) => each * power <= longest) ?? 1);
   const bottom = context.canvas.clientHeight - 10;
   context.save();
+  context.fillStyle = "#000a";
+  context.fillRect(4, bottom - 23, Math.max(units * pixelsPerUnit, 56) + 12, 28);
   Object.assign(context, {
     fillStyle: "#fff",
     font: "12px system-ui, sans-serif",
-    shadowColor: "#000",
-    shadowBlur: 4,
   });
   context.fillRect(10, bottom - 3, units * pixelsPerUnit, 3);
   context.fillText(`${Number(units.toPrecision(1))} ${unit}`, 10, bottom - 8);
@@ -136,11 +149,11 @@ export function scaleBar(context, pixelsPerUnit, unit) {
  * @param {string} colour
  */
 export function cross(context, [x, y], colour) {
-  const path = new Path2D(`M${x - 6} ${y}h12M${x} ${y - 6}v12`);
-  for (const style of [
-    { strokeStyle: "#000", lineWidth: 4 },
-    { strokeStyle: colour, lineWidth: 2 },
-  ]) {
-    Object.assign(context, style).stroke(path);
-  }
+  rimmed(context, `M${x - 6} ${y}h12M${x} ${y - 6}v12`, colour);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {string} path @param {string} colour */
+function rimmed(context, path, colour) {
+  Object.assign(context, { strokeStyle: "#000", lineWidth: 4 }).stroke(new Path2D(path));
+  Object.assign(context, { strokeStyle: colour, lineWidth: 2 }).stroke(new Path2D(path));
 }

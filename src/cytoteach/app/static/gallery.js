@@ -71,7 +71,7 @@ function card({ view, voxel, label, score }) {
     go("proofread", view);
   };
   const name = element("span", { className: "faint small shrinking name", title: of.name }, of.name);
-  const sure = element("span", { className: "small" }, `${percent(score)} sure`);
+  const sure = element("span", { className: "small sure" }, `${percent(score)} sure`);
   return element(
     "article",
     { ariaLabel: `Cell ${label} of ${of.name}` },

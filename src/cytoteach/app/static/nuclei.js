@@ -3,7 +3,7 @@
 import { figure, threeViews } from "./closeup.js";
 import { MODEL, PROPOSAL } from "./colours.js";
 import { all, button, byId, counted, percent, same, show, write } from "./dom.js";
-import { cross } from "./drawing.js";
+import { brackets, cross } from "./drawing.js";
 import { scene, view } from "./scene.js";
 import { act, app, on, visit } from "./store.js";
 import { lookAt, useViewer } from "./viewer.js";
@@ -22,26 +22,12 @@ const mode = {
   },
   decorate(context, pane) {
     const { question, click } = lesson();
-    const [start, stop] = question?.box[pane.axis] ?? [0, 0];
+    const [start, stop] = question?.pictures.box[pane.axis] ?? [0, 0];
     const at = scene.cursor[pane.axis];
     if (click && !question && click.voxel[pane.axis] === at)
       cross(context, pane.middleOf(click.voxel), PROPOSAL);
     if (!question || !same(question.view, app.place) || at < start || at >= stop) return;
-    const [[left, top], [right, bottom]] = [0, 1].map((end) =>
-      pane.toScreen(question.box.map((side) => side[end])),
-    );
-    Object.assign(context, { strokeStyle: PROPOSAL, lineWidth: 2 });
-    for (const [x, inwards] of [
-      [left - 5, 8],
-      [right + 5, -8],
-    ]) {
-      for (const [y, downwards] of [
-        [top - 5, 8],
-        [bottom + 5, -8],
-      ]) {
-        context.stroke(new Path2D(`M${x + inwards} ${y}H${x}v${downwards}`));
-      }
-    }
+    brackets(context, pane.corners(question.pictures.box));
   },
 };
 
@@ -77,8 +63,13 @@ function renderQuestion() {
   let title = "Is this one whole nucleus?";
   if (!question) title = click ? "Nothing stands out here" : "Nothing is left to ask";
   write("question", title);
+  const shape = question && app.catalogue.entries[question.view[0]].shape;
+  show(
+    "cut",
+    question?.pictures.box.some(([start, stop], axis) => axis && (start === 0 || stop === shape?.[axis])),
+  );
   write("answers", counted(answers, "answer"));
-  for (const id of ["proposal", "strip"]) show(id, question);
+  for (const id of ["proposal-frame", "strip"]) show(id, question);
   show("no-question", !question);
   write(
     "no-question",

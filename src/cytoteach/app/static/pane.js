@@ -48,6 +48,11 @@ export class Pane {
     return this.toScreen(voxel.map((at) => at + 0.5));
   }
 
+  /** Where the first and the last corner of a box lie on the canvas. @param {Box} box */
+  corners(box) {
+    return [0, 1].map((end) => this.toScreen(box.map((side) => side[end])));
+  }
+
   /** The point of this section under a place on the canvas. @param {number} x @param {number} y */
   toStack(x, y) {
     const [right, down] = this.zoom;
@@ -73,19 +78,23 @@ export class Pane {
     this.#caption.textContent = `${"zyx"[this.axis]} = ${at}`;
     Object.assign(this.slider, { max: entry().shape[this.axis] - 1, value: at });
     const context = cleared(this.canvas);
-    if (this.#picture?.entry === entry()) {
-      const { spans, image, paths } = this.#picture;
-      const [left, top] = this.toScreen(spans.map(([start]) => start));
-      const [right, down] = [this.zoom[0] * spans[this.across][2], this.zoom[1] * spans[this.down][2]];
-      context.drawImage(image, left, top, image.width * right, image.height * down);
-      if (input("outlines").checked && scene.mode) {
-        stroke(context, paths, new DOMMatrix([right, 0, 0, down, left, top]), scene.mode.colour, 1.3);
-      }
+    if (this.#picture?.entry !== entry() || !scene.mode) return;
+    const { spans, image, paths } = this.#picture;
+    const { brightness = 1, colour, decorate } = scene.mode;
+    const [left, top] = this.toScreen(spans.map(([start]) => start));
+    const [right, down] = [this.zoom[0] * spans[this.across][2], this.zoom[1] * spans[this.down][2]];
+    context.drawImage(image, left, top, image.width * right, image.height * down);
+    if (input("outlines").checked && brightness < 1) {
+      context.fillStyle = `rgb(0 0 0 / ${1 - brightness})`;
+      context.fillRect(left, top, image.width * right, image.height * down);
     }
     this.#drawGuides(context);
     context.save();
-    scene.mode?.decorate?.(context, this);
+    decorate?.(context, this);
     context.restore();
+    if (input("outlines").checked) {
+      stroke(context, paths, new DOMMatrix([right, 0, 0, down, left, top]), colour, 1.3);
+    }
     if (this.axis === 0) scaleBar(context, scene.scale, unit());
   }
 
@@ -100,9 +109,7 @@ export class Pane {
       ),
     );
     if (!scene.corner) return;
-    const [[left, top], [right, bottom]] = [0, 1].map((end) =>
-      this.toScreen(region().map((side) => side[end])),
-    );
+    const [[left, top], [right, bottom]] = this.corners(region());
     context.save();
     context.strokeStyle = "#ffffffb0";
     context.setLineDash([5, 5]);

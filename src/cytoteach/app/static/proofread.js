@@ -1,15 +1,15 @@
 // Proofreading: the tools, and the doubtful objects in turn.
 
 import { figure, fillWhenSeen, threeViews } from "./closeup.js";
-import { objectColour, PROPOSAL, WHITE } from "./colours.js";
+import { objectColour, PROPOSAL } from "./colours.js";
 import { all, button, byId, chosen, counted, element, percent, show, write } from "./dom.js";
-import { cross } from "./drawing.js";
+import { brackets, cross } from "./drawing.js";
 import { scene, view } from "./scene.js";
 import { askPatiently, latest } from "./server.js";
 import { act, app, complain, entry, objectNoun, on } from "./store.js";
 import { lookAt, recolour, refresh, useViewer } from "./viewer.js";
 
-/** A voxel of the selected object, and its label once that is known. @type {{voxel: Triple, label: number} | null} */
+/** A voxel of the selected object, and its label and box once those are known. @type {{voxel: Triple, label: number, box?: Box} | null} */
 let selected = null;
 /** The clicks that the tool has had so far. @type {Triple[]} */
 let clicks = [];
@@ -29,7 +29,8 @@ export function selectNext(voxel) {
 /** @type {Mode} */
 const mode = {
   hint: "Scroll through planes · Ctrl+scroll zooms · drag to move",
-  colour: (label) => (label === selected?.label ? WHITE : objectColour(label)),
+  brightness: 0.85,
+  colour: (label) => (label === selected?.label ? PROPOSAL : objectColour(label)),
   async click(voxel, label) {
     const tool = chosen("tools");
     if (tool === "look") {
@@ -46,6 +47,9 @@ const mode = {
     }
   },
   decorate(context, pane) {
+    const [start, stop] = selected?.box?.[pane.axis] ?? [0, 0];
+    const at = scene.cursor[pane.axis];
+    if (selected?.box && at >= start && at < stop) brackets(context, pane.corners(selected.box));
     for (const voxel of clicks.slice(chosen("tools") === "mend" ? 1 : 0)) {
       context.globalAlpha = voxel[pane.axis] === scene.cursor[pane.axis] ? 1 : 0.35;
       cross(context, pane.middleOf(voxel), PROPOSAL);
@@ -108,7 +112,7 @@ const showSelected = latest(async () => {
   /** @type {CloseUp | null} */
   const closeUp = asked && (await askPatiently("close-up", { view: view(), voxel: asked.voxel }, isCurrent));
   if (!isCurrent()) return;
-  selected = asked && closeUp && { voxel: asked.voxel, label: closeUp.label ?? 0 };
+  selected = asked && closeUp && { voxel: asked.voxel, label: closeUp.label ?? 0, box: closeUp.box };
   const noun = objectNoun(1);
   const number = scene.corner && noun === "nucleus" ? "" : ` ${closeUp?.label}`;
   write("selected-name", closeUp ? noun[0].toUpperCase() + noun.slice(1) + number : `No ${noun} is selected`);

@@ -2,7 +2,7 @@
 
 import { button, byId, counted, element, input, percent, progress, show, write } from "./dom.js";
 import { ask, latest } from "./server.js";
-import { app, change, on } from "./store.js";
+import { app, change, objectNoun, on } from "./store.js";
 
 const out = input("out");
 /** Until the user types a folder, the server suggests one that holds no other results. */
@@ -44,7 +44,7 @@ function showRun() {
   const earlier = !isTyped && folder !== out.value ? " The lesson has changed since." : "";
   const texts = {
     running: `${percent(share)} ${now}`,
-    finished: `Finished: ${counted(objects, "object")} in ${counted(stacks, "stack")}, written to ${folder}.${earlier}`,
+    finished: `Finished: ${counted(objects, objectNoun(1), objectNoun(2))} in ${counted(stacks, "stack")}, written to ${folder}.${earlier}`,
     cancelled: "Cancelled. The finished stacks are kept, and a new start goes on from there.",
     failed: "The run did not finish.",
   };

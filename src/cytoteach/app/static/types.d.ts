@@ -5,6 +5,8 @@ type VoxelSize = [number | null, number | null, number | null];
 type Axis = 0 | 1 | 2;
 /** Start, stop and step. */
 type Span = [number, number, number];
+/** Starts and stops. */
+type Box = number[][];
 type Kind = "nuclei" | "cells";
 type Step = "start" | "teach" | "gallery" | "proofread" | "run";
 /** An entry of the catalogue, and a time point. */
@@ -30,12 +32,16 @@ interface Catalogue {
 interface Picture {
   axis: Axis;
   spans: Span[];
+  /** The middle of the object, and how many voxels from there must be in sight. */
+  focus: Triple;
+  reach: Triple;
   greys: string;
   mask: string;
 }
 
 interface CloseUp {
   centre: Triple;
+  box: Box;
   views: Picture[];
   strip: Picture[];
   label?: number;
@@ -46,7 +52,7 @@ interface NucleusLesson {
   answers: number;
   f1: number | null;
   levelled_off: boolean;
-  question: { view: Place; box: [number, number][]; pictures: CloseUp; reasons: string[] } | null;
+  question: { view: Place; pictures: CloseUp; reasons: string[] } | null;
   click: { voxel: Triple; drawn: boolean } | null;
 }
 
@@ -131,6 +137,8 @@ interface Page {
 /** What a step adds to the viewer. */
 interface Mode {
   hint: string;
+  /** Below 1, the image steps back behind what is drawn on it. */
+  brightness?: number;
   colour(label: number): string;
   click(voxel: Triple, label: number): void;
   decorate?(context: CanvasRenderingContext2D, pane: import("./pane.js").Pane): void;

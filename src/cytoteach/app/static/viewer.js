@@ -148,6 +148,7 @@ function layOut() {
 async function findObjects() {
   const mine = ++search;
   const preview = scene.mode?.preview?.() ?? false;
+  byId("found").ariaBusy = "true";
   /** @param {number | null} share */
   const stillWanted = (share) => {
     if (mine === search && (share !== null || !app.objects)) {
@@ -165,6 +166,7 @@ async function findObjects() {
     if (!(error instanceof Refusal)) throw error;
     if (mine === search) write("found", error.message);
   }
+  if (mine === search) byId("found").ariaBusy = "false";
   if (!objects) return;
   const isFirst = !app.objects;
   app.objects = objects;
