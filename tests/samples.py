@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from scipy import ndimage
 
 from cytoteach.cli import main
+from cytoteach.measure.labels import bodies_in
+from cytoteach.model import Appearance, Findings, Model
 
 VOXEL = (1.5, 0.5, 0.5)
 CENTRES = np.array([(5, 12, 12), (6, 14, 34), (8, 34, 22)])
@@ -28,6 +31,26 @@ def balls(centres=CENTRES, shape=(14, 48, 48), radius_um=3.5):
 def nuclei(seed=0, count=3):
     """A noisy image of the first `count` balls."""
     return np.random.default_rng(seed).poisson(100 + 900 * (balls(CENTRES[:count]) > 0)).astype(np.uint16)
+
+
+class Threshold(Model):
+    """A model whose result is known beforehand: the connected voxels above `level`."""
+
+    method: str = "threshold"
+    level: float = 500
+
+    def find(self, stack, *, seeds, diameter, progress, spread=None):
+        progress(0.5)
+        values = stack.read()
+        look = Appearance(voxel_size=stack.voxel_size, contrast=float(np.ptp(values)))
+        return Findings(bodies_in(ndimage.label(values > self.level)[0]), look)
+
+
+def contents(folder):
+    """The bytes of all files under `folder`, hidden ones too."""
+    return {
+        file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
+    }
 
 
 def noise(*shape):

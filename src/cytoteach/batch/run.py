@@ -65,8 +65,9 @@ def segment_files(
 ) -> Summary:
     """Segment every scene and time point of every file, and write the results into the folder `out`.
 
-    A file that fails is listed in the summary and never stops the rest. Called again, it keeps what is
-    finished. `objects.csv` and `report.html` cover all results of this model in `out`.
+    A file that fails is listed in the summary and never stops the rest. If it is the only one, its
+    failure is raised. Called again, it keeps what is finished. `objects.csv` and `report.html` cover all
+    results of this model in `out`.
 
     Parameters
     ----------
@@ -119,6 +120,9 @@ def segment_files(
             worker, plan.jobs, outcomes, finished, progress or silent, on_event
         )
     remove_drafts(out)  # Of a cluster's workers that died.
+    if len(failures) == 1 and not outcomes and not (out / TABLE_NAME).exists():
+        worker.model_copy.unlink(missing_ok=True)
+        raise CytoteachError(failures[0])
 
     order = {job.name: place for place, job in enumerate(plan.jobs)}
     shown = {

@@ -67,7 +67,7 @@ def read_rows(path: Path) -> Rows:
 def _split(lines: list[str], separator: str) -> Iterator[list[str]]:
     """Line by line, so that a stray quote cannot swallow the rows below it."""
     for line in lines:
-        text = line.strip() if separator == " " else line
+        text = re.sub(r"^# +", "#", line.strip()) if separator == " " else line  # As numpy writes headers.
         yield next(csv.reader([text], delimiter=separator, skipinitialspace=separator != "\t"), [])
 
 
