@@ -104,6 +104,10 @@ def test_segmenting_gives_the_labels_table_and_surfaces_of_the_python_api(viewer
     inside = np.argwhere(result.labels == whole).mean(axis=0).round() * labels.scale
     viewer.dims.set_point(0, inside[0])
     assert f"label: {whole}\n" in labels._get_tooltip_text(inside, world=True)
+    assert not surfaces.visible
+    viewer.dims.ndisplay = 3
+    assert surfaces.visible
+    viewer.dims.ndisplay = 2
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakSet
 
 from magicgui.widgets import Container, ProgressBar, PushButton
-from napari.layers import Layer
+from napari.layers import Layer, Surface
 from napari.qt.threading import create_worker
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
@@ -35,6 +36,8 @@ class Panel(Container[Any]):
         self.native.layout().addWidget(self.message)
         self.native.layout().addStretch()
         self.button.clicked.connect(self._start_or_cancel)
+        self._surfaces: WeakSet[Any] = WeakSet()
+        viewer.dims.events.ndisplay.connect(self._show_surfaces_in_3d)
 
     @property
     def is_busy(self) -> bool:
@@ -74,8 +77,15 @@ class Panel(Container[Any]):
 
     def _show(self, outcome: tuple[list[LayerData], str]) -> None:
         for data in outcome[0]:
-            self._viewer.add_layer(Layer.create(*data))
+            if isinstance(layer := self._viewer.add_layer(Layer.create(*data)), Surface):
+                self._surfaces.add(layer)
+        self._show_surfaces_in_3d()
         self.message.setText(outcome[1])
+
+    def _show_surfaces_in_3d(self) -> None:
+        """In a plane, napari draws them as patches that hide the labels."""
+        for layer in self._surfaces:
+            layer.visible = self._viewer.dims.ndisplay == 3
 
     def _finished(self) -> None:
         self._cancel = None
