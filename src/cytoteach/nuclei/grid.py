@@ -80,8 +80,8 @@ class Grid:
 
 
 def for_kernels(raw: NDArray[Any]) -> NDArray[Any]:
-    """Contiguous and read-only, so that a loop is compiled once for each type of number."""
-    view = np.ascontiguousarray(raw).view()
+    """Contiguous, read-only floats, so that a loop is compiled once for all usual types of number."""
+    view = np.ascontiguousarray(raw, np.result_type(raw.dtype, np.float32)).view()
     view.flags.writeable = False
     return view
 

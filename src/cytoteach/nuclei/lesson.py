@@ -1,6 +1,7 @@
 """Teaching nuclei by judging one outline at a time."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -30,7 +31,7 @@ from cytoteach.nuclei.growing import grown
 from cytoteach.nuclei.quality import Quality
 from cytoteach.nuclei.survey import width_vox
 from cytoteach.objects import Outline
-from cytoteach.stack import Box, Stack
+from cytoteach.stack import Box, Stack, Triple
 from cytoteach.stored import PathLike
 
 METHODS = ("network", "planes")
@@ -155,10 +156,17 @@ class NucleusLesson(Lesson[Teaching]):
             return known.index(stack.fingerprint)
         if self.options["diameter"] is not None:
             width_vox(stack, self.options["diameter"])
+        self._learner = copy(self._learner)  # A copy of this lesson may share the old one.
         self._learner.add(stack)
-        self.stacks.append(stack)
+        self.stacks = [*self.stacks, stack]
         self._set_log(self.actions, self.undone)
         return len(known)
+
+    def usual_size(self, stack_index: int) -> Triple | None:
+        """The length of a typical nucleus along (z, y, x), in voxels; None if the stack holds none."""
+        self._stack(stack_index)
+        seen = self._learner.survey(stack_index)
+        return seen and (float(seen.size_vox[0]), float(seen.size_vox[1]), float(seen.size_vox[2]))
 
     def quality(self) -> Quality:
         """How good the model seems to be on the lesson's stacks, and whether more answers still help."""

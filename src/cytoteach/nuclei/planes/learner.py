@@ -64,7 +64,10 @@ class PlaneLearner:
 
     def add(self, stack: Stack) -> None:
         """One more stack joins the lesson."""
-        self._stacks.append(_Surveyed(stack, survey(stack, self._network, diameter=self._diameter)))
+        self._stacks = [
+            *self._stacks,
+            _Surveyed(stack, survey(stack, self._network, diameter=self._diameter)),
+        ]
         self._latest = None
 
     def model(self, taught: Sequence[Teaching]) -> PlaneModel:

@@ -53,7 +53,7 @@ class NetworkLearner:
         return self._state(taught).model
 
     def add(self, stack: Stack) -> None:
-        self._benches.append(Bench(stack, self._untaught.network, self._untaught.diameter))
+        self._benches = [*self._benches, Bench(stack, self._untaught.network, self._untaught.diameter)]
         self._last = None
 
     def found(self, taught: Sequence[Teaching], stack_index: int, within: Box | None = None) -> Findings:
