@@ -29,6 +29,7 @@ def window():
 def viewer(window):
     yield window
     window.layers.clear()
+    window.dims.ndisplay = 2
     for widget in list(window.window.dock_widgets.values()):
         window.window.remove_dock_widget(widget.native)
 
@@ -107,7 +108,6 @@ def test_segmenting_gives_the_labels_table_and_surfaces_of_the_python_api(viewer
     assert not surfaces.visible
     viewer.dims.ndisplay = 3
     assert surfaces.visible
-    viewer.dims.ndisplay = 2
 
 
 @pytest.mark.parametrize(
@@ -122,6 +122,13 @@ def test_a_layer_from_elsewhere_brings_its_own_scale(viewer, embryo, placing, ex
     image = viewer.add_image(embryo[1].stack.read()[10:30], **placing)
     assert press(panel_of(viewer, "Segment"), surfaces=False).endswith(f"Voxel size: {expected}.")
     assert viewer.layers[1].data_to_world((1, 2, 3)) == image.data_to_world((1, 2, 3))
+
+
+def test_segmenting_in_the_3d_view_shows_the_surfaces(viewer, embryo):
+    viewer.add_image(embryo[1].stack.read()[10:30], scale=(1.5, 0.5, 0.5))
+    viewer.dims.ndisplay = 3
+    assert press(panel_of(viewer, "Segment")).startswith("Found")
+    assert [layer.visible for layer in viewer.layers] == [True] * 3
 
 
 def test_changed_data_is_segmented_and_not_the_file_it_came_from(viewer, embryo):

@@ -77,7 +77,8 @@ class Panel(Container[Any]):
 
     def _show(self, outcome: tuple[list[LayerData], str]) -> None:
         for data in outcome[0]:
-            if isinstance(layer := self._viewer.add_layer(Layer.create(*data)), Surface):
+            self._viewer.add_layer(layer := Layer.create(*data))
+            if isinstance(layer, Surface):
                 self._surfaces.add(layer)
         self._show_surfaces_in_3d()
         self.message.setText(outcome[1])
