@@ -18,7 +18,7 @@ from cytoteach.stack import Box, Stack, VoxelSize
 from cytoteach.threads import Progress, silent
 
 LARGE_VOXELS = 100_000_000
-REGION = (96, 768, 768)
+REGION = (96, 512, 512)
 """In a larger stack, side views and nuclei cover only so many voxels around the cursor."""
 
 Voxel = tuple[Index, Index, Index]

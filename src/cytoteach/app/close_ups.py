@@ -50,7 +50,7 @@ def close_up(stack: Stack, body: Body, usual: ArrayLike | None, *, strip: bool) 
         planes = np.unique(np.linspace(first, last, MOST_STRIP_PLANES).round().astype(int)).tolist()
         cuts += [(0, spans(0, at, 1.15 * reach, _STRIP_PIXELS)) for at in planes]
     values = [values_in(stack.data, where) for _, where in cuts]
-    near = levels(values_in(stack.data, spans(0, centre[0], reach, _VIEW_PIXELS)))
+    near = levels(np.concatenate([each.ravel() for each in values[:3]]))
     overall = stack_levels(stack, stack.channel)
     low = near["low"]
     high = max(near["high"], low + (overall["high"] - overall["low"]) / _MOST_GAIN)

@@ -69,9 +69,7 @@ def _nuclei(course: Course) -> dict[str, Any]:
         index, body = question.stack_index, Body(1, question.box, question.mask)
         shown = {
             "view": course.taught_views[index][:2],
-            "pictures": close_up(
-                lesson.stacks[index], body, lesson._learner.survey(index).size_vox, strip=True
-            ),
+            "pictures": close_up(lesson.stacks[index], body, lesson.usual_size(index), strip=True),
             "reasons": lesson.explain(question) if click and not click.drawn else [],
         }
     quality = lesson.quality()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from cytoteach.errors import CytoteachError
+from cytoteach.history import Log
 from cytoteach.io.files import checked_axes
 from cytoteach.stack import Triple, checked_voxel_size
 
@@ -39,6 +40,14 @@ class Launch:
         checked_axes(self.axes)
         if self.diameter is not None and not 0 < self.diameter < 1e7:
             raise CytoteachError(f"The diameter is {self.diameter}; give a length above 0, in µm.")
+
+    def objection_to(self, log: Log) -> str | None:
+        """Why a stored lesson is not the one that is asked for."""
+        if any({self.method, log.method} == set(pair) for pair in METHODS.values()):
+            return f"uses the method {log.method}; leave out --method"
+        if self.diameter not in (None, log.options.get("diameter")):
+            return "was not begun with this diameter; leave out --diameter"
+        return None
 
     def method_for(self, kind: Kind) -> str:
         """The method that a new lesson of this kind gets."""

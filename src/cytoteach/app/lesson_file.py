@@ -2,13 +2,14 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from cytoteach.app.catalogue import Catalogue
+from cytoteach.app.launch import Launch
 from cytoteach.app.notes import Notes
 from cytoteach.errors import CytoteachError
 from cytoteach.history import Log, StackNote
@@ -66,17 +67,18 @@ def free_name(folder: Path, name: str, suffix: str = "") -> Path:
     return next(path for path in numbered(folder, name, suffix) if not os.path.lexists(path))
 
 
-def default_path(inputs: Sequence[Path], home: Path) -> Path:
-    """The latest lesson in the folder `home` that is about these inputs, or else a free name."""
-    given = {path.resolve() for path in inputs}
+def default_path(launch: Launch) -> Path:
+    """The latest lesson in the launch's home that has its inputs and its options, or else a free name."""
+    given = {path.resolve() for path in launch.inputs}
     names = {path.parent.name for path in given} if len(given) > 1 else {stem(path.name) for path in given}
-    name, here = legal(min(names, default="cytoteach")), home.absolute()
+    name, here = legal(min(names, default="cytoteach")), launch.home.absolute()
     for path in reversed(list(itertools.takewhile(os.path.lexists, numbered(here, name, SUFFIX)))):
         try:
-            before = {each.resolve() for each in Notes.of(_log(path).notes, path).inputs_from(here)}
+            log = _log(path)
+            before = {each.resolve() for each in Notes.of(log.notes, path).inputs_from(here)}
         except CytoteachError:
             return path  # The page says what is wrong with it.
-        if not given or not before or before & given:
+        if (not given or not before or before & given) and not launch.objection_to(log):
             return path
     return free_name(here, name, SUFFIX)
 

@@ -1,5 +1,6 @@
 """The objects of a stack under the current lesson, found in the background."""
 
+import copy
 import threading
 import time
 from collections import OrderedDict
@@ -18,6 +19,7 @@ from cytoteach.cells.lesson import CellLesson
 from cytoteach.corrections import Correction, corrected
 from cytoteach.errors import CytoteachError
 from cytoteach.measure.labels import LabelVolume
+from cytoteach.nuclei.lesson import NucleusLesson
 from cytoteach.objects import Body, Outline
 from cytoteach.proofreading import body_at
 from cytoteach.stack import Box, Stack
@@ -98,6 +100,7 @@ class Finder:
         self._lock = threading.Lock()
         self._searches: OrderedDict[Hashable, _Search] = OrderedDict()
         self._overlays: OrderedDict[str, Overlay] = OrderedDict()
+        self._host: NucleusLesson | None = None
 
     def close(self) -> None:
         """End the searches."""
@@ -148,13 +151,47 @@ class Finder:
         with self._lock:
             if not (search := self._searches.get(key)):
                 search = self._searches[key] = _Search(course.model_digest, course.kind == "cells")
-                search.future = self._workers.submit(_found, course, view, preview, search.progress)
+                search.future = self._workers.submit(self._found, course, view, preview, search.progress)
             search.asked_at = time.monotonic()
             self._searches.move_to_end(key)
             for old, each in list(self._searches.items())[:-_KEPT]:
                 if not (each.packed and each.model == course.model_digest):
                     del self._searches[old]
             return search
+
+    def _found(
+        self, course: Course, view: View, preview: bool, progress: Progress
+    ) -> Callable[[], list[Body]]:
+        progress(0)
+        stack, lesson, region = course.stack(view), course.draft().lesson, _region(course, view)
+        if course.model_digest is None:
+            return list
+        if isinstance(lesson, CellLesson):
+            cells = (
+                lesson.preview(progress=progress)
+                if preview
+                else segment(stack, lesson.model, progress=progress).bodies
+            )
+            # The gallery holds the cells of many stacks, whose masks would not fit in memory.
+            packed = [(cell.label, Outline.of_body(cell)) for cell in cells]
+            return lambda: [outline.body(label) for label, outline in packed]
+        if (index := course.index_of(stack)) is not None:
+            bodies = lesson.found(index, region, corrected=False).bodies
+        elif region:
+            bodies = self._hosting(lesson, stack).found(len(lesson.stacks), region, corrected=False).bodies
+        else:
+            bodies = segment(stack, lesson.model, progress=progress).bodies
+        return lambda: bodies
+
+    def _hosting(self, draft: NucleusLesson, stack: Stack) -> NucleusLesson:
+        """The lesson with one more stack at its end. What is known of that stack lasts while it is in view."""
+        host = self._host
+        if not host or host.stacks != [*draft.stacks, stack]:
+            draft.add_stack(stack)
+            host = self._host = draft
+        host = copy.copy(host)
+        host.actions = draft.actions
+        return host
 
 
 def overlay_key(course: Course, view: View, *, preview: bool = False) -> str:
@@ -186,27 +223,3 @@ def _region(course: Course, view: View) -> Box | None:
 def _key(course: Course, view: View, preview: bool) -> Hashable:
     seeds = course.cells.seeds.tobytes() if preview else None
     return course.model_digest, course.identity(view), repr(_region(course, view)), seeds
-
-
-def _found(course: Course, view: View, preview: bool, progress: Progress) -> Callable[[], list[Body]]:
-    progress(0)
-    stack, lesson, region = course.stack(view), course.draft().lesson, _region(course, view)
-    if course.model_digest is None:
-        return list
-    if isinstance(lesson, CellLesson):
-        cells = (
-            lesson.preview(progress=progress)
-            if preview
-            else segment(stack, lesson.model, progress=progress).bodies
-        )
-        # The gallery holds the cells of many stacks, whose masks would not fit in memory.
-        packed = [(cell.label, Outline.of_body(cell)) for cell in cells]
-        return lambda: [outline.body(label) for label, outline in packed]
-    index = course.index_of(stack)
-    if index is None and not region:
-        bodies = segment(stack, lesson.model, progress=progress).bodies
-    else:
-        bodies = lesson.found(
-            lesson.add_stack(stack) if index is None else index, region, corrected=False
-        ).bodies
-    return lambda: bodies

@@ -30,7 +30,7 @@ class Session:
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self.file = LessonFile(launch.lesson or default_path(launch.inputs, launch.home))
+        self.file = LessonFile(launch.lesson or default_path(launch))
         self.catalogue = Catalogue(())
         self.finder = Finder()
         self.gallery = Gallery(self.finder)
@@ -158,6 +158,8 @@ class Session:
             if not (log := self.file.log()):
                 self._publish(self._scanned(inputs, self.launch.axes), None)
                 return
+            if objection := self.launch.objection_to(log):
+                raise CytoteachError(f"The lesson {path} {objection}, or start a new lesson.")
             notes = Notes.of(log.notes, path)
             inputs = inputs or notes.inputs_from(path.parent) or stack_files(log, path.parent)
             axes = self.launch.axes or next((note.axes for note in log.stacks), None)

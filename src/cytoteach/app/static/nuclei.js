@@ -60,16 +60,15 @@ export const nuclei = {
 function renderQuestion() {
   const { question, click, answers } = lesson();
   const isRejected = click && !click.drawn;
-  let title = "Is this one whole nucleus?";
+  const shape = question && app.catalogue.entries[question.view[0]].shape;
+  const isCut = question?.pictures.box.some(
+    ([start, stop], axis) => axis && (!start || stop === shape?.[axis]),
+  );
+  let title = isCut ? "Is this one nucleus, cut by the edge?" : "Is this one whole nucleus?";
   if (!question) title = click ? "Nothing stands out here" : "Nothing is left to ask";
   write("question", title);
-  const shape = question && app.catalogue.entries[question.view[0]].shape;
-  show(
-    "cut",
-    question?.pictures.box.some(([start, stop], axis) => axis && (start === 0 || stop === shape?.[axis])),
-  );
   write("answers", counted(answers, "answer"));
-  for (const id of ["proposal-frame", "strip"]) show(id, question);
+  for (const id of ["proposal", "strip"]) show(id, question);
   show("no-question", !question);
   write(
     "no-question",

@@ -174,7 +174,7 @@ on("objects", () => {
   byId("doubtful").replaceChildren(...tiles.values());
   write("doubtful-title", doubtful.length ? "Most doubtful first" : "None is left to check in this stack");
   button("next-doubtful").disabled = !doubtful.length;
-  if (awaitsObjects && !scene.corner) goTo(doubtful[0]);
+  if (awaitsObjects) goTo(doubtful[0]);
   else showSelected();
   awaitsObjects = false;
 });

@@ -8,6 +8,12 @@ import { app, change, complain, go } from "./store.js";
 const fields = ["z", "y", "x"].map((axis) => input(`voxel-${axis}`));
 const channel = byId("channel", HTMLSelectElement);
 
+/** @type {Record<string, string>} */
+const PUBLISHED = {
+  planes: "A new lesson on nuclei uses the published method of Beaver et al. (planes).",
+  flow: "A new lesson on whole cells uses the published method of Keuper et al. (flow).",
+};
+
 let selected = 0;
 /** What the user typed, for each voxel size that files state. @type {Map<string, string[]>} */
 const typed = new Map();
@@ -53,6 +59,7 @@ export const start = {
         : `Your work will be saved in ${file.path}.`,
     );
     show("start-afresh", hasWork);
+    write("start-method", PUBLISHED[app.state.methods.nuclei] ?? PUBLISHED[app.state.methods.cells] ?? "");
   },
 };
 

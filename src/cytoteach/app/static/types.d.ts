@@ -84,6 +84,7 @@ interface State {
   trouble: string;
   file: { path: string; name: string };
   catalogue: string;
+  methods: Record<Kind, string>;
   calibrations: [VoxelSize, VoxelSize][];
   has_work: boolean;
   place: { step: Step; view: Place } | null;
