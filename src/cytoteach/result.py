@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cytoteach.errors import CytoteachError
 from cytoteach.measure.labels import LabelVolume, bodies_in
 from cytoteach.measure.meshes import Mesh, mesh_of
-from cytoteach.measure.table import Columns, measure
+from cytoteach.measure.table import Columns, compile_measuring, measure
 from cytoteach.model import Appearance, Findings, Model
 from cytoteach.objects import Body
 from cytoteach.stack import Stack, Volume
@@ -40,6 +40,7 @@ class Result:
         self.settings = findings.settings
         self.model = model
         self.lazy_labels = LabelVolume(self.bodies, stack.shape)
+        compile_measuring()
 
     @classmethod
     def of_labels(cls, stack: Stack, labels: Volume, *, name: object = "labels") -> Self:

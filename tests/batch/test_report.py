@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from samples import VOXEL, Threshold, balls, nuclei, write_ome
+from scipy import ndimage
 
 from cytoteach import Result, Stack, __version__, segment_files
-from cytoteach.draw.overview import OUTLINE_COLOURS
+from cytoteach.draw.overview import OUTLINE_COLOURS, overview
+from cytoteach.measure.labels import LabelVolume
 from cytoteach.model import Appearance
+from cytoteach.objects import Body, box_at
 
 
 def sections(summary):
@@ -56,8 +59,6 @@ def test_names_stay_text_and_the_page_loads_nothing(tmp_path):
 
 @pytest.mark.parametrize("values", [nuclei(), np.zeros((14, 48, 48)), np.full((14, 48, 48), np.nan)])
 def test_the_overview_shows_a_ball_as_three_circles(tmp_path, values):
-    from scipy import ndimage
-
     result = Result.of_labels(Stack(values, voxel_size=VOXEL), balls([(7, 20, 30)], radius_um=5.3))
     with Image.open(result.save(tmp_path)[2]) as picture:
         outline = (np.array(picture.convert("RGB")) == OUTLINE_COLOURS[1]).all(axis=-1)
@@ -65,3 +66,12 @@ def test_the_overview_shows_a_ball_as_three_circles(tmp_path, values):
     sides = [side.stop - side.start for circle in circles for side in circle]
     assert len(circles) == 3
     assert max(sides) < 1.1 * min(sides)
+
+
+def test_the_overview_of_a_huge_stack_shows_the_part_with_most_objects():
+    cube = np.ones((6, 20, 20), bool)
+    starts = [(2, 100, 100), *((2, 70_000, 50_000 + 30 * k) for k in range(5))]
+    bodies = [Body(label, box_at(start, cube.shape), cube) for label, start in enumerate(starts, 1)]
+    stack = Stack(np.broadcast_to(np.uint8(0), (10, 100_000, 100_000)), voxel_size=VOXEL)
+    pixels = np.array(overview(stack, LabelVolume(bodies, stack.shape)).convert("RGB"))
+    assert [(pixels == colour).all(axis=-1).any() for colour in OUTLINE_COLOURS].count(True) == 5

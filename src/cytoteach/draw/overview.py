@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from cytoteach.measure.labels import LabelVolume
+from cytoteach.objects import box_at
 from cytoteach.stack import Stack
 from cytoteach.wording import counted
 
@@ -29,46 +30,81 @@ _PALETTE = [
     *(32, 36, 44),
     *(value for colour in OUTLINE_COLOURS for value in colour),
 ]
+_BRIGHTEST = 50
+"""Of the image. On white, outlines would vanish."""
 _SIDE_PIXELS = (440, 1200)
+_MOST_OBJECTS_ACROSS = 60
+_BOLD_FROM_PIXELS = 60
+"""Wider objects get outlines of two pixels."""
 _GAP, _CAPTION = 10, 22
 
 
 def overview(stack: Stack, labels: LabelVolume) -> Image.Image:
-    """The xy, xz and yz sections that cut the most objects. Only these are read and painted."""
-    z, y, x = (_busiest(labels, axis) for axis in range(3))
-    extents = _proportions(stack, labels) * stack.shape
-    pixels = np.clip(2.5 * max(stack.shape), *_SIDE_PIXELS) / (extents[0] + extents[1:].max())
+    """The xy, xz and yz sections that cut the most objects. Only these are read and painted.
+
+    Of a stack so large that its outlines would be specks, they show the part with the most objects.
+    """
+    voxel = _proportions(stack, labels)
+    window, boxes = _window(labels, voxel)
+    z, y, x = at = [_busiest(boxes[:, :, axis], window[axis]) for axis in range(3)]
+    shape = [side.stop - side.start for side in window]
+    extents = voxel * shape
+    pixels = np.clip(2.5 * max(shape), *_SIDE_PIXELS) / (extents[0] + extents[1:].max())
     depth, height, width = np.maximum(np.round(extents * pixels), 8).astype(int).tolist()
-    everything = slice(None)
-    sections = [(z, everything, everything), (everything, y, everything), (everything, everything, x)]
+    sections = [(*window[:axis], at[axis], *window[axis + 1 :]) for axis in range(3)]
     views = [np.asarray(stack.data[section]) for section in sections], [labels[each] for each in sections]
     for three in views:
         three[2] = three[2].T
     low, high = _display_range(*views)
+    is_bold = len(boxes) > 0 and np.median(boxes[:, 1, 2] - boxes[:, 0, 2]) * pixels > _BOLD_FROM_PIXELS
 
     right, below = max(width, 200) + 2 * _GAP, height + 2 * _CAPTION + _GAP
     picture = Image.new("P", (right + max(depth, 80) + _GAP, below + depth + _CAPTION + _GAP), _PAPER)
     corners = [(_GAP, _CAPTION + 2), (_GAP, below - 4), (right, _CAPTION + 2)]
     sizes = [(width, height), (width, depth), (depth, height)]
-    captions = [f"xy at z = {z}", f"xz at y = {y}", f"yz at x = {x}"]
+    cut = (
+        f", {axis} from {side.start} to {side.stop}"
+        for axis, side, whole in zip("zyx", window, stack.shape, strict=True)
+        if side.stop - side.start < whole
+    )
+    captions = [f"xy at z = {z}{''.join(cut)}", f"xz at y = {y}", f"yz at x = {x}"]
     for values, ids, (left, top), size, caption in zip(*views, corners, sizes, captions, strict=True):
-        picture.paste(_panel(values, ids, size, low, high), (left, top))
+        panel = _greys(values, size, low, high)
+        _outline(panel, ids, 2 if is_bold else 1)
+        picture.paste(Image.frombytes("P", size, panel.tobytes()), (left, top))
         _write(picture, caption, left, top - _CAPTION + 4)
-    bottom = picture.height - _CAPTION - 2
-    _write(picture, counted(len(labels.bodies), "object"), right, bottom)
-    _scale_bar(picture, bottom, width / stack.shape[2], stack.voxel_size[2])
+    bottom, count = picture.height - _CAPTION - 2, counted(len(labels.bodies), "object")
+    _write(picture, count, min(right, picture.width - 8 * len(count)), bottom)
+    _scale_bar(picture, bottom, width / shape[2], stack.voxel_size[2])
     picture.putpalette(_PALETTE)
     return picture
 
 
-def _busiest(labels: LabelVolume, axis: int) -> int:
+def _window(labels: LabelVolume, voxel: NDArray[np.float64]) -> tuple[list[slice], NDArray[np.int64]]:
+    """The part to show, and the boxes of the objects in it."""
+    boxes, shape = labels.boxes, np.array(labels.shape)
+    if not len(boxes):
+        return [slice(0, side) for side in labels.shape], boxes
+    widest = max(_MOST_OBJECTS_ACROSS * np.median(boxes[:, 1, 2] - boxes[:, 0, 2]), _SIDE_PIXELS[1])
+    sides = np.minimum(np.ceil(widest / voxel).astype(int), shape)
+    centres = boxes.sum(axis=1) // 2
+    tiles = np.ravel_multi_index(tuple((centres // sides).T), labels.shape, "clip")
+    numbers, counts = np.unique(tiles, return_counts=True)
+    start = np.clip(centres[tiles == numbers[counts.argmax()]].mean(axis=0) - sides // 2, 0, shape - sides)
+    start = start.astype(int)
+    inside = ((centres >= start) & (centres < start + sides)).all(axis=1)
+    return list(box_at(start, sides)), boxes[inside]
+
+
+def _busiest(spans: NDArray[np.int64], side: slice) -> int:
     """The section that passes near the middle of the most objects; the central one among equals."""
-    side, (start, stop) = labels.shape[axis], labels.boxes[:, :, axis].T
+    (start, stop), length = spans.T - side.start, side.stop - side.start
     rim = (stop - start) // 3
-    cut = (
-        np.bincount(start + rim, minlength=side + 1) - np.bincount(stop - rim, minlength=side + 1)
-    ).cumsum()
-    return int(np.argmax(cut[:side] - np.abs(np.arange(side) - side // 2) / side))
+    opened, closed = (
+        np.bincount(np.clip(at, 0, length), minlength=length + 1) for at in (start + rim, stop - rim)
+    )
+    cut = (opened - closed).cumsum()[:length]
+    return int(side.start + np.argmax(cut - np.abs(np.arange(length) - length // 2) / length))
 
 
 def _proportions(stack: Stack, labels: LabelVolume) -> NDArray[np.float64]:
@@ -93,24 +129,26 @@ def _display_range(values: list[NDArray[Any]], ids: list[NDArray[Any]]) -> tuple
     return low, high if high > low else low + max(abs(low), 1)
 
 
-def _panel(
-    values: NDArray[Any], ids: NDArray[Any], size: tuple[int, int], low: float, high: float
-) -> Image.Image:
+def _greys(values: NDArray[Any], size: tuple[int, int], low: float, high: float) -> NDArray[np.uint8]:
     shares = np.fmin(np.fmax((values.astype(np.float32) - low) / (high - low), 0), 1)
-    greys = Image.fromarray((_WHITE * shares**0.75).astype(np.uint8))  # The power lifts dim objects.
+    greys = Image.fromarray((_BRIGHTEST * shares**0.75).astype(np.uint8))  # The power lifts dim objects.
     enlarged = size[0] >= values.shape[1] and size[1] >= values.shape[0]
-    panel = np.array(greys.resize(size, Image.Resampling.NEAREST if enlarged else Image.Resampling.BOX))
-    colours = Image.fromarray(ids.astype(np.int32)).resize(size, Image.Resampling.NEAREST)
-    shown = np.asarray(colours)
-    edge = np.zeros(shown.shape, bool)
-    down, across = shown[1:] != shown[:-1], shown[:, 1:] != shown[:, :-1]
-    edge[1:] |= down
-    edge[:-1] |= down
-    edge[:, 1:] |= across
-    edge[:, :-1] |= across
+    return np.array(greys.resize(size, Image.Resampling.NEAREST if enlarged else Image.Resampling.BOX))
+
+
+def _outline(panel: NDArray[np.uint8], ids: NDArray[Any], thickness: int) -> None:
+    """Colour the outermost pixels of each object."""
+    shown = np.asarray(
+        Image.fromarray(ids.astype(np.int32)).resize(panel.shape[::-1], Image.Resampling.NEAREST)
+    )
+    edge, t = np.zeros(shown.shape, bool), thickness
+    down, across = shown[t:] != shown[:-t], shown[:, t:] != shown[:, :-t]
+    edge[t:] |= down
+    edge[:-t] |= down
+    edge[:, t:] |= across
+    edge[:, :-t] |= across
     edge &= shown != 0
     panel[edge] = _FIRST_COLOUR + shown[edge] % len(OUTLINE_COLOURS)
-    return Image.frombytes("P", size, panel.tobytes())
 
 
 def _scale_bar(picture: Image.Image, top: int, pixels_per_voxel: float, step_um: float | None) -> None:

@@ -59,14 +59,21 @@ def intensities(
     margin = background_margin(reach)
     around = np.clip(boxes + np.array([-margin, margin]) - origin, 0, taken.shape)
     local = runs.runs - origin[[0, 1, 2, 2]].astype(np.int32)
-    room = (around[wanted, 1] - around[wanted, 0]).prod(axis=1).sum()
-    places, ends = np.empty(room + 1, np.int64), np.zeros(2 * len(boxes) + 1, np.int64)
-    _surroundings(runs.first, local, wanted, around, taken, reach, places, ends)
+    sides = (around[:, 1] - around[:, 0]) * wanted[:, None]
+    places, ends = np.empty(sides.prod(axis=1).sum() + 1, np.int64), np.zeros(2 * len(boxes) + 1, np.int64)
+    _, rows, columns = sides.max(axis=0)
+    # Kernels that allocate take much longer to compile.
+    scratch = np.zeros((rows, columns + 1), np.int32), np.empty((rows, 2), np.int64)
+    samples, strides = np.empty(_MOST_SAMPLES, np.int64), _strides(sides)
+    flat_taken, plane = taken.reshape(-1), taken.shape[1:]
+    _surroundings(
+        runs.first, local, strides, around, flat_taken, *plane, reach, *scratch, samples, places, ends
+    )
     measured = np.full((len(channels), len(boxes), len(MEASURES) + 1), np.nan)
     for values, out in zip(channels, measured, strict=True):
         flat = values.reshape(-1)
         flat.flags.writeable = False  # Else each type would be compiled twice.
-        _measure(runs.first, local, wanted, taken.shape[1], taken.shape[2], places, ends, flat, out)
+        _measure(runs.first, local, wanted, *plane, places, ends, flat, samples.view(np.float64), out)
     return measured[:, wanted]
 
 
@@ -83,36 +90,43 @@ def saturated_voxels(measured: NDArray[np.float64], dtype: np.dtype[Any]) -> NDA
     return np.full(len(peaks), np.nan if dtype.kind == "f" else 0.0)
 
 
+def _strides(sides: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Every how many voxels of each box the background is sampled; 0 for an empty box."""
+    voxels = sides.prod(axis=1)
+    strides = np.maximum(np.minimum(voxels // _FEWEST_SAMPLES, 61), voxels // _MOST_SAMPLES + 1)
+    # A stride that shares no factor with the row's length samples every column.
+    while (shared := np.gcd(strides, sides[:, 2]) > 1).any():
+        strides += shared
+    return np.where(voxels > 0, strides, 0)
+
+
 @kernel
 def _surroundings(
     first: NDArray[np.int64],
     runs: NDArray[np.int32],
-    wanted: NDArray[np.bool_],
+    strides: NDArray[np.int64],
     around: NDArray[np.int64],
     taken: NDArray[Any],
+    height: int,
+    width: int,
     reach: NDArray[np.int64],
+    steps: NDArray[np.int32],
+    spans: NDArray[np.int64],
+    samples: NDArray[np.int64],
     places: NDArray[np.int64],
     ends: NDArray[np.int64],
 ) -> None:
-    """List flat indices: for object i its shell up to ``ends[2i + 1]``, then its background samples."""
-    _, height, width = taken.shape
-    flat = taken.reshape(-1)
+    """List flat indices: for object i its shell up to ``ends[2i + 1]``, then its background samples.
+
+    In `steps`, each widened run adds 1 where it starts and takes it off where it ends.
+    """
     far_z, far_y = reach.shape[0] // 2, reach.shape[1] // 2
     count = 0
-    samples = np.empty(_MOST_SAMPLES, np.int64)
-    for i in range(len(wanted)):
-        found = 0
-        if wanted[i]:
+    for i in range(len(strides)):
+        found, stride = 0, strides[i]
+        if stride:
             front, top, left = around[i, 0, 0], around[i, 0, 1], around[i, 0, 2]
             back, rows, columns = around[i, 1, 0], around[i, 1, 1] - top, around[i, 1, 2] - left
-            # Each widened run adds 1 where it starts and takes it off where it ends.
-            steps = np.zeros((rows, columns + 1), np.int32)
-            spans = np.empty((rows, 2), np.int64)
-            # A stride that shares no factor with the row's length samples every column.
-            voxels = (back - front) * rows * columns
-            stride = max(min(voxels // _FEWEST_SAMPLES, 61), voxels // _MOST_SAMPLES + 1)
-            while np.gcd(stride, columns) > 1:
-                stride += 1
             sample, oldest = stride // 2, first[i]
             for z in range(front, back):
                 for y in range(rows):
@@ -135,7 +149,7 @@ def _surroundings(
                     base, start, stop = (z * height + top + y) * width + left, spans[y, 0], spans[y, 1]
                     while sample < columns:
                         samples[found] = base + sample
-                        found += (flat[base + sample] == 0) & ((sample < start) | (sample >= stop))
+                        found += (taken[base + sample] == 0) & ((sample < start) | (sample >= stop))
                         sample += stride
                     sample -= columns
                     cover = 0
@@ -143,7 +157,7 @@ def _surroundings(
                         cover += steps[np.uint64(y), np.uint64(x)]
                         steps[np.uint64(y), np.uint64(x)] = 0
                         places[np.uint64(count)] = base + x
-                        count += (cover > 0) & (flat[np.uint64(base + x)] == 0)
+                        count += (cover > 0) & (taken[np.uint64(base + x)] == 0)
                     steps[y, stop] = 0
         ends[2 * i + 1] = count
         for k in range(found):
@@ -162,10 +176,10 @@ def _measure(
     places: NDArray[np.int64],
     ends: NDArray[np.int64],
     values: NDArray[Any],
+    samples: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None:
     """Values that are NaN or infinite are left out."""
-    samples = np.empty(_MOST_SAMPLES)
     for i in range(len(wanted)):
         if not wanted[i]:
             continue

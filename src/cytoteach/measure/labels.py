@@ -68,6 +68,8 @@ def checked_ids(labels: NDArray[Any], name: object) -> NDArray[Any]:
 
 def bodies_in(labels: Volume, name: object = "labels") -> list[Body]:
     """The objects of a label image, in the order of their ids. It is read slab by slab."""
+    if isinstance(labels, LabelVolume):
+        return sorted(labels.bodies, key=lambda body: body.label)
     pieces: dict[int, list[Body]] = {}
     room = 0
     for slab in slabs(labels.shape):

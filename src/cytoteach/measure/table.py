@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from cytoteach.measure.intensity import (
 )
 from cytoteach.measure.labels import LabelVolume
 from cytoteach.measure.runs import Runs
-from cytoteach.objects import box_at
+from cytoteach.objects import Body, box_at
 from cytoteach.stack import Stack
 from cytoteach.threads import in_parallel
 
@@ -41,7 +42,7 @@ def measure(stack: Stack, labels: LabelVolume) -> Columns:
             start[1:], stop[1:] = 0, stack.shape[1:]
         region = box_at(start, stop - start)
         taken = labels.block(region)
-        channels = [np.ascontiguousarray(stack.read(region, channel=c)) for c in range(len(stack.channels))]
+        channels = [_in_few_types(stack.read(region, channel=c)) for c in range(len(stack.channels))]
 
         def measure_portion(runs: Runs) -> None:
             portion_sums, tight = runs.moments()
@@ -66,6 +67,14 @@ def measure(stack: Stack, labels: LabelVolume) -> Columns:
     return columns
 
 
+@cache
+def compile_measuring() -> None:
+    """Measure one voxel, so that the wait for the compiler is over before labels or a table are wanted."""
+    labels = LabelVolume([Body(1, box_at((0, 0, 0), (1, 1, 1)), np.ones((1, 1, 1), bool))], (1, 1, 1))
+    for dtype in (np.uint16, np.float32):
+        measure(Stack(np.zeros(labels.shape, dtype)), labels)
+
+
 def channel_tags(stack: Stack) -> list[str]:
     """How each channel appears in column names: by its name in letters and digits, else as ch0, ch1, ..."""
     tags = [re.sub(r"[\W_]+", "_", channel.name).strip("_") for channel in stack.channels]
@@ -73,6 +82,12 @@ def channel_tags(stack: Stack) -> list[str]:
     while len(set(tags)) < len(tags):
         tags = [f"{tag}_ch{number}" if tags.count(tag) > 1 else tag for number, tag in enumerate(tags)]
     return tags
+
+
+def _in_few_types(values: NDArray[Any]) -> NDArray[Any]:
+    """The same values, C-ordered. Each further type would be one more compilation."""
+    dtype = np.uint16 if np.can_cast(values.dtype, np.uint16) else np.result_type(values.dtype, np.float32)
+    return np.ascontiguousarray(values, dtype)
 
 
 def _neighbourhoods(labels: LabelVolume, voxels: int) -> Iterator[NDArray[np.bool_]]:
