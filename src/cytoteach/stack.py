@@ -175,10 +175,10 @@ def checked_voxel_size(voxel_size: Sequence[float | None] | None) -> VoxelSize:
     return z, y, x
 
 
-def slabs(shape: Sequence[int]) -> list[Box]:
-    """Boxes of whole planes that cover a volume, each small enough to hold in memory several times over."""
+def slabs(shape: Sequence[int], voxels: int = 2**24) -> list[Box]:
+    """Boxes of whole planes that cover a volume, each of at most `voxels` or else one plane."""
     depth, height, width = shape
-    step = max(2**24 // (height * width), 1)
+    step = max(voxels // (height * width), 1)
     return [
         (slice(z, min(z + step, depth)), slice(0, height), slice(0, width)) for z in range(0, depth, step)
     ]

@@ -14,6 +14,7 @@ from PIL import Image, ImageSequence
 from samples import VOXEL, balls, contents, nuclei, write_ome
 
 from cytoteach import CytoteachError, Result, Stack, open_stack
+from cytoteach.io import writing
 from cytoteach.io.tables import join_tables, write_table
 from cytoteach.stored import replacing
 
@@ -43,7 +44,9 @@ def by_the_specification(path):
 
 
 @pytest.mark.parametrize("largest", [3, 70_000])
-def test_ome_tiff(tmp_path, largest):
+def test_ome_tiff(tmp_path, monkeypatch, largest):
+    monkeypatch.setattr(writing, "_STRIP_VOXELS", 20 * 48)
+    monkeypatch.setattr(writing, "_SLAB_VOXELS", 4 * 48 * 48)
     labels = np.array([0, 1, 2, largest])[balls()]
     values, pixels = by_pillow(result_of(labels).save(tmp_path)[0])
     assert np.array_equal(values, labels)

@@ -1,5 +1,6 @@
 """Labels and meshes on disk, each whole or not at all."""
 
+import itertools
 import math
 import shutil
 import uuid
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
@@ -20,6 +22,9 @@ from cytoteach.version import __version__
 
 _CREATOR = f"cytoteach {__version__}"
 _CHUNK = (16, 512, 512)
+_STRIP_VOXELS = 2**17
+_SLAB_VOXELS = 2**26
+"""An object is unpacked once for each slab that it reaches into, so slabs are thick."""
 
 
 @dataclass(frozen=True)
@@ -63,25 +68,30 @@ def _write_tiff(path: Path, labels: LabelSeries) -> None:
         notes |= {"TimeIncrement": labels.interval_s, "TimeIncrementUnit": "s"}
     _, y, x = labels.voxel_size
 
-    def planes() -> Iterator[NDArray[Any]]:
+    rows = max(_STRIP_VOXELS // labels.shape[2], 1)
+
+    def strips() -> Iterator[bytes]:
+        """Compressed here, since zlib-ng is five times as fast on labels as what tifffile would use."""
         for volume in map(labels.at, range(labels.times)):
-            for slab in slabs(labels.shape):
-                yield from np.asarray(volume[slab], labels.dtype)
+            for slab in slabs(labels.shape, _SLAB_VOXELS):
+                planes = np.ascontiguousarray(volume[slab], labels.dtype)
+                for plane, top in itertools.product(planes, range(0, labels.shape[1], rows)):
+                    yield bytes(imagecodecs.zlibng_encode(plane[top : top + rows], 2))
+                del planes, plane  # Before the next slab is painted.
 
     big = math.prod(labels.full_shape) * labels.dtype.itemsize > 4e9
     with replacing(path) as draft, tifffile.TiffWriter(draft, ome=True, bigtiff=big) as writer:
         writer.write(
-            planes(),
+            strips(),
             shape=labels.full_shape,
             dtype=labels.dtype,
             photometric="minisblack",
             compression="zlib",
-            compressionargs={"level": 1},
+            rowsperstrip=rows,
             # For programs that do not read OME-XML.
             resolution=(1e4 / x, 1e4 / y) if x and y and min(x, y) > 1e-5 else None,
             resolutionunit="centimeter" if x and y else "none",
             metadata=notes,
-            maxworkers=1,
         )
 
 
