@@ -82,10 +82,10 @@ class Client:
     def state(self):
         return self.until("state", lambda state: state["phase"] != "opening")
 
-    def attempt(self, path, **body):
+    def attempt(self, path, /, **body):
         return self.ask(path, {"revision": self.state["revision"], **body})
 
-    def change(self, path, **body):
+    def change(self, path, /, **body):
         answer = self.attempt(path, **body)
         assert "refusal" not in answer, answer
         return answer
@@ -145,10 +145,11 @@ class User:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
-    def sees(self, selector, text):
-        """Wait until an element is in sight, with text that matches a regular expression."""
+    def sees(self, selector, text, visible=True):
+        """Wait until an element has text that matches a regular expression."""
         expect(self.page.locator(selector)).to_have_text(re.compile(text), timeout=PATIENCE_MS)
-        expect(self.page.locator(selector)).to_be_visible(timeout=PATIENCE_MS)
+        if visible:
+            expect(self.page.locator(selector)).to_be_visible(timeout=PATIENCE_MS)
 
     def settle(self):
         """Wait until all is confirmed, and the viewer shows the present objects. Returns their key."""

@@ -74,9 +74,10 @@ def split(stack: Stack, body: Body, one: Point, other: Point) -> Correction:
     light = gaussian_filter(values, 0.25 * depth.max() / steps)
     # A waist is narrow, and usually dim too.
     height = depth / depth.max() + 0.5 * light / (np.ptp(light) or 1)
-    markers = np.zeros(body.mask.shape, np.int32)
-    markers[tuple(places.T)] = 1, 2
-    basins = watershed(-height, markers, mask=body.mask)
+    # Each click stands for the whole hill that it is on, or one on a flank would be overrun from the other side.
+    hills = watershed(-height, mask=body.mask)
+    first_hill, second_hill = (hills == hill for hill in hills[tuple(places.T)])
+    basins = watershed(-height, np.select([first_hill, second_hill], [1, 2]), mask=body.mask)
     grid: Sequence[NDArray[np.int64]] = np.indices(body.mask.shape, sparse=True)
     near, far = (
         sum(((axis - at) * step) ** 2 for axis, at, step in zip(grid, place, steps, strict=True))

@@ -14,7 +14,7 @@ from cytoteach.app.overlays import Finder, Overlay, middle
 from cytoteach.corrections import Correction
 from cytoteach.errors import CytoteachError
 from cytoteach.nuclei.answers import Question, Verdict
-from cytoteach.objects import Index, Outline
+from cytoteach.objects import Body, Index, Outline
 from cytoteach.threads import Progress, silent
 
 Name = Literal[
@@ -65,6 +65,10 @@ class Actions:
             lesson.skip(question)
         else:
             lesson.answer(question, verdict)
+            if verdict == "good" and self.draft.click and not self.draft.click.drawn:
+                # The model may like it all along, and an earlier verdict or a deletion have taken it out.
+                body = Body(0, question.box, question.mask)
+                lesson.record(proofreading.keep(lesson.stacks[question.stack_index], body))
 
     def inspect(self, view: View, voxel: Voxel) -> None:
         """Put the outline at a place on show, whether the model draws it or rejected it."""

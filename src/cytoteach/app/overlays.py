@@ -184,7 +184,7 @@ class Finder:
         return lambda: bodies
 
     def _hosting(self, draft: NucleusLesson, stack: Stack) -> NucleusLesson:
-        """The lesson with one more stack at its end. What is known of that stack lasts while it is in view."""
+        """The lesson with one more stack at its end. Its blocks are kept while it is in view."""
         host = self._host
         if not host or host.stacks != [*draft.stacks, stack]:
             draft.add_stack(stack)

@@ -22,6 +22,7 @@ function press({ key, ctrlKey, metaKey, altKey, shiftKey, repeat, target }) {
   );
   // A key that is held down would answer for proposals that nobody saw.
   if (!repeat) control?.click();
+  if (control?.contains(document.activeElement) && !control.contains(focused)) blur();
   return Boolean(control);
 }
 
@@ -31,8 +32,12 @@ document.addEventListener("keydown", (event) => {
 
 // A control that kept the focus after a click would take Space and the arrows for itself.
 document.addEventListener("click", ({ detail }) => {
-  const focused = document.activeElement;
-  if (detail && focused instanceof HTMLElement && focused.matches("button, summary, input[type]"))
-    focused.blur();
+  if (detail) blur();
 });
+
+function blur() {
+  const focused = document.activeElement;
+  if (focused instanceof HTMLElement && focused.matches("button, summary, input[type]")) focused.blur();
+}
+
 for (const control of all("[data-key]")) control.ariaKeyShortcuts = control.dataset.key ?? null;
