@@ -2,8 +2,10 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,6 +17,8 @@ from cytoteach.stored import Record
 from cytoteach.surface import Surface
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
+UNPACKED_VOXELS = 100_000_000
+"""The bodies of a larger stack are `packed`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,27 @@ class _Mask:
         vars(body)["_mask"] = mask
 
 
+class _Row(Mapping[str, float]):
+    """Named numbers in a quarter of a dictionary's memory, since each cell has hundreds."""
+
+    def __init__(self, numbers: dict[str, float]) -> None:
+        self._places, self._numbers = _places(tuple(numbers)), array("d", numbers.values())
+
+    def __getitem__(self, name: str) -> float:
+        return self._numbers[self._places[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+@cache
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     """One object. The bodies of one result never share a voxel."""
@@ -62,7 +87,7 @@ class Body:
     @classmethod
     def of_cell(cls, label: int, box: Box, mask: NDArray[np.bool_], surface: Surface, score: float) -> Self:
         """A cell with the columns that follow from its surface."""
-        return cls(label, box, mask, score, {"confidence": score, **surface.columns()}, surface)
+        return cls(label, box, mask, score, _Row({"confidence": score, **surface.columns()}), surface)
 
     def packed(self) -> Self:
         """The same with its mask kept as bits, for stacks whose masks would not fit in memory."""

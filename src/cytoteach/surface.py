@@ -1,7 +1,7 @@
 """A star-shaped surface in spherical harmonics: its voxels, its mesh and its measures."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Self
 
 import numpy as np
@@ -62,7 +62,7 @@ class Surface(Record):
     def depth(self, voxels: NDArray[np.number]) -> Floats:
         """How far (n, 3) voxels lie under the surface, along the radius; negative outside."""
         offsets = np.ascontiguousarray(voxels * np.array(self.spacing) - self.centre)
-        return depths(radius_table(np.array(self.coefficients)), offsets)
+        return depths(_table_of(self.coefficients), offsets)
 
     def reached(self, voxels: NDArray[np.number]) -> Floats:
         """For (n, 3) voxels: 0 at the centre, 1 on the surface."""
@@ -76,7 +76,7 @@ class Surface(Record):
         high = np.clip(np.ceil(vertices.max(0) / spacing) + 1, low, shape).astype(int)
         mask = np.zeros(high - low, bool)
         stride = min(max(int(self.radius / spacing[1:].max() / 12), 1), 8)
-        _fill(mask, radius_table(np.array(self.coefficients)), low * spacing - self.centre, spacing, stride)
+        _fill(mask, _table_of(self.coefficients), low * spacing - self.centre, spacing, stride)
         z, y, x = (slice(int(first), int(last)) for first, last in zip(low, high, strict=True))
         return (z, y, x), mask
 
@@ -109,6 +109,11 @@ def centroid(directions: Floats, radii: Floats) -> Floats:
 def radius_table(coefficients: Floats) -> NDArray[np.float32]:
     """Radii on a grid of latitudes and longitudes that needs no trigonometry to look up."""
     return combined(coefficients, _table_basis()).reshape(2 * _QUARTER + 1, 4 * _QUARTER + 1)
+
+
+@lru_cache(256)  # A cell in a tissue is compared with each of its neighbours.
+def _table_of(coefficients: tuple[float, ...]) -> NDArray[np.float32]:
+    return radius_table(np.array(coefficients))
 
 
 @cache

@@ -78,7 +78,7 @@ def _edges_of(pyramid: Pyramid, sketch: Sketch, step: float, length: int) -> tup
     """A cell's strong edges, their profiles, and their depths under its sketch in units of its tolerance."""
     reach = 1.2 * sketch.radii.max() + length * step
     grid = pyramid.around(sketch.centre, reach, step).crop(sketch.centre - reach, sketch.centre + reach)
-    points, strength = candidates(grid)
+    points, strength, usual = candidates(grid)
     table = radius_table(globe(DIRECTIONS).expansion(sketch.radii, 6))
     below = depths(table, points - sketch.centre)
     own = below > -max(0.1 * sketch.radius, 3 * step)
@@ -86,6 +86,7 @@ def _edges_of(pyramid: Pyramid, sketch: Sketch, step: float, length: int) -> tup
         # Most maxima are noise, but never take so few that they could not cover the surface.
         enough = min(4 * np.pi * (sketch.radius / step) ** 2 / own.sum(), 1)
         noise, strong, least = np.quantile(strength[own], (0.25, 0.99, 1 - enough))
+        noise = min(noise, 1.5 * usual)  # In a clean stack, even the weaker maxima are edges.
         own &= strength >= min(max(3 * noise, 0.1 * strong), max(least, 2.2 * noise))
     profiles = profiles_at(grid, sketch.centre, points[own], step, length).T
     return points[own], profiles, (below[own] - 0.04 * sketch.radius) / max(0.06 * sketch.radius, 2 * step)

@@ -12,6 +12,7 @@ from cytoteach.harmonics import Floats, globe
 from cytoteach.kernels import kernel
 
 _STEEPEST = 1.3  # Change in the logarithm of the radius per radian.
+_WALL_BINS = 7
 
 
 def agreed_bins(evidence: Floats, growth: float, stiffness: float, sweeps: int = 3) -> NDArray[np.int64]:
@@ -24,6 +25,11 @@ def agreed_bins(evidence: Floats, growth: float, stiffness: float, sweeps: int =
     costs = stiffness * (slope * np.arange(int(_STEEPEST / slope) + 2)) ** 2
     links = _links(len(evidence))
     return _pass_messages(np.array(evidence, np.float32, order="C"), *links, costs.astype(np.float32), sweeps)
+
+
+def passed(evidence: Floats) -> Floats:
+    """For each bin, the strongest edge well inside it: the ray has probably left its cell there."""
+    return np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (_WALL_BINS, 0)))[:, :-_WALL_BINS]
 
 
 @cache

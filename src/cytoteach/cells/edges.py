@@ -52,16 +52,17 @@ class Edge(Record):
         return self
 
 
-def candidates(grid: Grid) -> tuple[Floats, Floats]:
-    """(n, 3) maxima of the gradient's magnitude along the gradient, and that magnitude."""
+def candidates(grid: Grid) -> tuple[Floats, Floats, float]:
+    """(n, 3) maxima of the gradient's magnitude along the gradient, that magnitude, and its median in all."""
     if min(grid.values.shape) < 2:
-        return np.empty((0, 3)), np.empty(0)
+        return np.empty((0, 3)), np.empty(0), 0
     slopes = np.array(np.gradient(grid.values, *grid.spacing), float, order="C")
     strength = np.sqrt(np.einsum("i...,i...", slopes, slopes))
     found = _ridges(
         slopes, (strength / (strength.max() or 1)).astype(np.float32), grid.spacing.min() / grid.spacing
     )
-    return grid.origin + found[:, :3] * grid.spacing, found[:, 3] * strength.max()
+    usual = float(np.median(strength.ravel()[::7]))
+    return grid.origin + found[:, :3] * grid.spacing, found[:, 3] * strength.max(), usual
 
 
 @kernel

@@ -7,6 +7,7 @@ Voxel (0, 0, 0) is centred on the origin.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -17,7 +18,7 @@ from cytoteach.harmonics import Floats
 from cytoteach.kernels import kernel
 from cytoteach.objects import box_at
 from cytoteach.stack import Stack
-from cytoteach.threads import Outcome, Progress, in_parallel
+from cytoteach.threads import Outcome, Progress, Spread, in_parallel
 
 Voxels = NDArray[np.float32]
 
@@ -25,6 +26,7 @@ SLAB_VOXELS = 1 << 19
 LEVEL_VOXELS = 32_000_000
 """Larger levels of a pyramid are not kept, but made tile by tile."""
 _TILE, _MARGIN = 160, 52
+_POINTS_PER_TASK = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +99,23 @@ class Pyramid:
                 del self._tiles[next(iter(self._tiles))]
             return tile
 
-    def each_near(self, work: Callable[[int], Outcome], points: Floats, progress: Progress) -> list[Outcome]:
+    def each_near(
+        self, work: Callable[[int], Outcome], points: Floats, progress: Progress, spread: Spread | None = None
+    ) -> list[Outcome]:
         """``work(i)`` for each of (n, 3) points, in an order in which tiles are reused."""
-        order = np.lexsort(np.floor(points / (_TILE * self.finest)).T[::-1])
-        outcomes = in_parallel(work, order.tolist(), progress)
+        order = np.lexsort(np.floor(points / (_TILE * self.finest)).T[::-1]).tolist()
+        if spread and len(order) > _POINTS_PER_TASK:
+            tasks = [
+                order[first : first + _POINTS_PER_TASK] for first in range(0, len(order), _POINTS_PER_TASK)
+            ]
+            outcomes = [each for some in spread(partial(in_parallel, work), tasks, progress) for each in some]
+        else:
+            outcomes = in_parallel(work, order, progress)
         return [outcomes[turn] for turn in np.argsort(order)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine makes its own levels."""
+        return Pyramid, (self.stack, self.spacing, self.finest, (self.low, self.high))
 
     def _read(self, low: Floats, high: Floats, size: float) -> Grid:
         return resampled(self.stack, np.zeros(3), self.spacing, low, high, size, size / 2)

@@ -27,16 +27,15 @@ def mended(stack: Stack, model: CellModel, surface: Surface, voxels: Floats) -> 
     radius = max(surface.radius, 1.1 * distances.max() / rays.FARTHEST)
     reach = rays.FARTHEST * radius + len(model.edges[0].mean) * step
     pyramid = Pyramid(stack, spacing, step, (centre - reach, centre + reach))
-    seen = rays.sighted(pyramid, centre, radius, NOBODY, EdgeFilter(model.edges), model.boundary)
+    seen = rays.sighted(pyramid, rays.Guess(centre, radius), NOBODY, EdgeFilter(model.edges), model.boundary)
     functions = basis(offsets / distances[:, None])
     coefficients = _through(np.array(surface.coefficients), functions, distances, 0.4)
     for window in (3, 2, 1):
         coefficients = _through(
             rays.settled(seen, coefficients, [(BANDS, window * step)]), functions, distances, 0.2
         )
-    return Surface.about_centroid(centre, coefficients, spacing, surface.calibrated), rays.support(
-        seen, coefficients
-    )[0]
+    score, _ = rays.support(seen, coefficients)
+    return Surface.about_centroid(centre, coefficients, spacing, surface.calibrated), score
 
 
 def _through(coefficients: Floats, functions: Floats, distances: Floats, width: float) -> Floats:

@@ -43,7 +43,7 @@ class CellModel(Model):
         """The cells in `stack`. Call `segment` instead."""
         diameter = self.diameter if diameter is None else diameter
         survey = surveyed(stack, self.scale, seeds=seeds, diameter=diameter, progress=part(progress, 0, 0.3))
-        bodies = self.outlined(survey, part(progress, 0.3, 1))
+        bodies = self.outlined(survey, part(progress, 0.3, 1), spread)
         settings = {
             "unit": "µm" if survey.calibrated else "pixel",
             "spacing": survey.pyramid.spacing.tolist(),
@@ -52,11 +52,13 @@ class CellModel(Model):
         }
         return Findings(bodies, survey.appearance(), settings)
 
-    def outlined(self, survey: Survey, progress: Progress = silent) -> list[Body]:
+    def outlined(
+        self, survey: Survey, progress: Progress = silent, spread: Spread | None = None
+    ) -> list[Body]:
         """The cells of a survey. Each seed gives one; a detection must rest on the chosen edges."""
         edges = EdgeFilter(self.edges)
         fits = survey.pyramid.each_near(
-            lambda i: self._fit(survey, i, edges), survey.centres, part(progress, 0, 0.9)
+            lambda i: self._fit(survey, i, edges), survey.centres, part(progress, 0, 0.9), spread
         )
         if survey.labels is None:
             fits = [(surface, held, seen) for surface, held, seen in fits if held > LEAST_SUPPORT * seen]
@@ -78,11 +80,14 @@ class CellModel(Model):
 
     def _fit(self, survey: Survey, cell: int, edges: EdgeFilter) -> tuple[Surface, float, float]:
         """A cell's surface, the share of it that rests on evidence, and the share inside the stack."""
-        centre, radius = survey.centres[cell], survey.sketches[cell].radius
-        others = survey.centres[survey.neighbours[cell]]
-        seen = rays.sighted(survey.pyramid, centre, radius, others, edges, self.boundary)
-        coefficients = rays.fitted(seen) if self.method == "rays" else self._flowed(survey, cell)
-        surface = Surface.about_centroid(centre, coefficients, survey.pyramid.spacing, survey.calibrated)
+        guess = rays.Guess(survey.centres[cell], survey.sketches[cell].radius)
+        search = survey.pyramid, guess, survey.centres[survey.neighbours[cell]], edges, self.boundary
+        if self.method == "rays":
+            seen, coefficients = rays.outlined(*search)
+        else:
+            seen, coefficients = rays.sighted(*search), self._flowed(survey, cell)
+        spacing = survey.pyramid.spacing
+        surface = Surface.about_centroid(seen.guess.centre, coefficients, spacing, survey.calibrated)
         return surface, *rays.support(seen, coefficients)
 
     def _flowed(self, survey: Survey, cell: int) -> Floats:

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoteach.cells.consensus import agreed_bins
+from cytoteach.cells.consensus import agreed_bins, passed
 from cytoteach.cells.edges import EdgeFilter
 from cytoteach.cells.grid import Pyramid, Voxels, along_rays, exits
 from cytoteach.cells.sketch import limits
 from cytoteach.harmonics import BANDS, Floats, globe
 from cytoteach.kernels import kernel
+from cytoteach.surface import centroid
 
 Boundary = Literal["falling", "rising", "crest"]
 """Where on a band of stain the surface lies: on its outer slope, on its inner slope, or in its middle."""
@@ -27,20 +28,49 @@ _CLEAR_SLOPE = 3.0
 """A slope of this many times the noise has half its weight."""
 _UNLIKE = 50.0
 """So has a profile at this squared Mahalanobis distance."""
-_CLIMB = 6
+_CLIMB = 8
 """Half steps from a slope to its crest, at most."""
-_STIFFNESS, _BENDING = 0.25, 5e-5
+_STIFFNESS, _BENDING = 0.15, 1e-5
 _CROSSING = 0.8
 """The cost of passing an edge on the way out."""
+_PASSES = 3
+_STILL_ROUND = 1.3
+"""A cell is fitted again if one of its axes is longer or shorter than was guessed by more than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """The ellipsoid that a search starts from."""
+
+    centre: Floats
+    radius: float
+    """That of a ball of the same volume."""
+    squeeze: Floats = field(default_factory=lambda: np.eye(3))
+    """The matrix that turns it into that ball."""
+
+    @classmethod
+    def like(cls, centre: Floats, coefficients: Floats) -> Self:
+        """The ellipsoid with the centroid and the proportions of a surface."""
+        directions = globe(_FEW_RAYS).directions
+        radii = globe(_FEW_RAYS).values(coefficients).astype(float)
+        radii = np.maximum(radii, 0.05 * np.abs(radii).max())
+        shift = centroid(directions, radii)
+        moments = 0.6 * np.einsum("i,ij,ik->jk", radii**5, directions, directions) / np.sum(radii**3)
+        variances, axes = np.linalg.eigh(moments - np.outer(shift, shift))
+        squeeze = (axes * np.sqrt(np.cbrt(variances.prod()) / variances)) @ axes.T
+        return cls(centre + shift, float(np.cbrt(np.mean(radii**3))), squeeze)
+
+    def radii(self, count: int) -> Floats:
+        """In each direction of a `globe`."""
+        squeezed = np.einsum("ij,jk->ik", globe(count).directions, self.squeeze)
+        return np.asarray(self.radius / np.linalg.norm(squeezed, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Sightings:
-    """The places on the rays about `centre` that look like the boundary."""
+    """The places on the rays from a cell's centre that look like the boundary."""
 
-    centre: Floats
-    radius: float
-    """The cell's rough radius."""
+    guess: Guess
     step: float
     ray: NDArray[np.int64]
     distance: Floats
@@ -50,16 +80,35 @@ class Sightings:
     """For each ray of a `globe`, where it leaves the stack."""
 
 
+def outlined(
+    pyramid: Pyramid, guess: Guess, others: Floats, edges: EdgeFilter, boundary: Boundary
+) -> tuple[Sightings, Floats]:
+    """A cell's sightings and its coefficients about their centre. `others` are its neighbours' centres.
+
+    Smoothness is judged against the guess, so a flat or long cell is fitted again with its own proportions.
+    """
+    for _ in range(_PASSES):
+        seen = sighted(pyramid, guess, others, edges, boundary)
+        coarse = max(seen.step, guess.radius / 40)
+        stages = [(8, 2.5 * coarse), (12, 1.5 * coarse), (BANDS, 1.5 * coarse), (BANDS, seen.step)]
+        coefficients = settled(seen, _consensus(seen), stages)
+        better = Guess.like(guess.centre, coefficients)
+        change = np.abs(np.log(better.radii(_PATCHES) / better.radius * guess.radius / guess.radii(_PATCHES)))
+        if change.max() < math.log(_STILL_ROUND):
+            break
+        guess = Guess(np.clip(better.centre, pyramid.low, pyramid.high), better.radius, better.squeeze)
+    return seen, coefficients
+
+
 def sighted(
-    pyramid: Pyramid, centre: Floats, radius: float, others: Floats, edges: EdgeFilter, boundary: Boundary
+    pyramid: Pyramid, guess: Guess, others: Floats, edges: EdgeFilter, boundary: Boundary
 ) -> Sightings:
     """Weigh each slope on each ray by its likeness to the chosen edges and by its signal-to-noise ratio."""
-    step = pyramid.finest
-    directions = globe(_RAYS if radius > 12 * step else _FEW_RAYS).directions
+    step, centre, expected = pyramid.finest, guess.centre, guess.radii(_PATCHES)
+    directions = globe(_RAYS if guess.radius > 12 * step else _FEW_RAYS).directions
     stride = step / 2
-    radii = np.arange(
-        NEAREST * radius - (edges.length + 2) * stride, FARTHEST * radius + edges.length * stride, stride
-    )
+    nearest, farthest = NEAREST * expected.min(), max(FARTHEST * guess.radius, 1.5 * expected.max())
+    radii = np.arange(nearest - (edges.length + 2) * stride, farthest + edges.length * stride, stride)
     grid = pyramid.around(centre, radii[-1], step)
     ends = exits(grid, centre, directions)
     lasts = ((np.minimum(ends, limits(centre, directions, others)) - radii[0]) / stride).astype(np.int64)
@@ -71,7 +120,7 @@ def sighted(
     ray, place, size, relative, profiles = _slopes(values, lasts, edges.length, sign, 1.5 * noise, _CLIMB)
     likeness = 1 / (1 + (edges.nearest(np.ascontiguousarray(profiles.T))[0] / _UNLIKE) ** 2)
     weight = likeness * np.sqrt(relative) / (1 + (_CLEAR_SLOPE * noise / size) ** 4)
-    return Sightings(centre, radius, step, ray, np.maximum(radii[0] + place * stride, stride), weight, ends)
+    return Sightings(guess, step, ray, np.maximum(radii[0] + place * stride, stride), weight, ends)
 
 
 @kernel
@@ -119,12 +168,6 @@ def _slopes(
     return ray[:count], found[0, :count], found[1, :count], found[2, :count], profiles[:count]
 
 
-def fitted(seen: Sightings) -> Floats:
-    """The coefficients of the surface: a coarse consensus, then fits with more bands in narrower windows."""
-    coarse = max(seen.step, seen.radius / 40)
-    return settled(seen, _consensus(seen), [(8, 2.5 * coarse), (12, 1.5 * coarse), (BANDS, seen.step)])
-
-
 def settled(seen: Sightings, coefficients: Floats, stages: Sequence[tuple[int, float]]) -> Floats:
     """Draw a surface to the sightings near it. Each stage gives its bands, and how far is near."""
     rays = globe(len(seen.exits))
@@ -157,17 +200,18 @@ def _patches(rays: int, count: int) -> NDArray[np.intp]:
 
 
 def _consensus(seen: Sightings) -> Floats:
+    """The coefficients of a coarse surface, through one radius for each patch of neighbouring rays."""
     from scipy import ndimage
 
-    count = _PATCHES
-    patch = _patches(len(seen.exits), count)
-    sizes = np.bincount(patch)
-    radii = seen.radius * np.exp(np.arange(math.log(NEAREST), math.log(FARTHEST), _GROWTH))
-    bins = np.clip(np.rint(np.log(seen.distance / radii[0]) / _GROWTH), 0, len(radii) - 1).astype(int)
-    votes = np.bincount(patch[seen.ray] * len(radii) + bins, seen.weight, count * len(radii))
-    evidence = np.minimum(ndimage.convolve1d(votes.reshape(count, -1) / sizes[:, None], [0.6, 1, 0.6]), 1)
-    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (7, 0)))[:, :-7]
-    beyond = radii > (np.bincount(patch, seen.exits) / sizes)[:, None]
-    merit = np.maximum(evidence, 0.2 * beyond) - _CROSSING * passed
-    chosen = radii[agreed_bins(merit, _GROWTH, _STIFFNESS)]
-    return globe(count).expansion(chosen, 8)
+    patch = _patches(len(seen.exits), _PATCHES)
+    sizes, expected = np.bincount(patch), seen.guess.radii(len(patch))
+    factors = np.exp(np.arange(math.log(NEAREST), math.log(FARTHEST), _GROWTH))
+    bins = np.rint(np.log(seen.distance / expected[seen.ray] / NEAREST) / _GROWTH).astype(int)
+    places = patch[seen.ray] * len(factors) + np.clip(bins, 0, len(factors) - 1)
+    votes = np.bincount(places, seen.weight, _PATCHES * len(factors)).reshape(_PATCHES, -1)
+    evidence = np.minimum(ndimage.convolve1d(votes / sizes[:, None], [0.6, 1, 0.6]), 1)
+    evidence *= 1.2 / (evidence.max(1, keepdims=True) + 0.2)  # A faint edge counts where it is the only one.
+    beyond = factors > (np.bincount(patch, seen.exits / expected) / sizes)[:, None]
+    merit = np.maximum(evidence, 0.2 * beyond) - _CROSSING * passed(evidence)
+    chosen = factors[agreed_bins(merit, _GROWTH, _STIFFNESS)] * seen.guess.radii(_PATCHES)
+    return globe(_PATCHES).expansion(chosen, 8)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytoteach.cells.consensus import agreed_bins
+from cytoteach.cells.consensus import agreed_bins, passed
 from cytoteach.cells.grid import Pyramid, along_rays, exits
 from cytoteach.harmonics import Floats, globe
 from cytoteach.surface import centroid
@@ -14,7 +14,6 @@ NOBODY = np.empty((0, 3))
 _GROWTH = 0.06
 _RADII = np.exp(_GROWTH * np.arange(-19.5, 13))
 _NEAREST_SHARE = 0.45
-_INSIDE_BINS = 7
 _CROSSING = 0.3
 _UNSEEN = 0.45  # The evidence that a ray is granted beyond the stack's border.
 
@@ -27,6 +26,8 @@ class Sketch:
     radii: Floats
     quality: float
     """From 0 to 1: how clearly an edge surrounds it."""
+    hollowness: float
+    """The share of that edge at which the stain gets brighter outwards."""
 
     @property
     def radius(self) -> float:
@@ -35,8 +36,8 @@ class Sketch:
 
     @property
     def merit(self) -> float:
-        """Decides between rivals. Size counts too, since organelles are often rounder than their cell."""
-        return self.quality + 0.1 * float(np.log(self.radius))
+        """Decides between rivals. Small and dark ones lose: organelles are often rounder than their cell."""
+        return self.quality - 0.3 * self.hollowness + 0.1 * float(np.log(self.radius))
 
     @property
     def centroid(self) -> Floats:
@@ -74,17 +75,18 @@ def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats
     # Rounding leaves ripples on a constant stack.
     floor = 0.2 * peaks.mean() + 1e-4 * np.abs(values).max() + 1e-35
     evidence = slope / (peaks + floor)
-    # An edge well inside speaks against a radius: the ray has probably left its cell there.
-    passed = np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (_INSIDE_BINS, 0)))[:, :-_INSIDE_BINS]
     merit = np.where(
-        seen, evidence - _CROSSING * passed, _UNSEEN - _CROSSING * evidence.max(1, keepdims=True)
+        seen, evidence - _CROSSING * passed(evidence), _UNSEEN - _CROSSING * evidence.max(1, keepdims=True)
     )
     bins = agreed_bins(np.where(own, merit, -1), _GROWTH, 0.25, sweeps=2)
     rays = np.flatnonzero(seen[np.arange(DIRECTIONS), bins])
-    inner = (np.abs(falling) / (peaks + floor))[radii < 0.7 * radii[bins, None]]
-    judged = len(rays) > DIRECTIONS / 5 and len(inner) > DIRECTIONS
-    quality = float(evidence[rays, bins[rays]].mean() - inner.mean()) if judged else 0.0
-    return Sketch(centre, radii[bins], quality)
+    inner = (falling / (peaks + floor))[radii < 0.7 * radii[bins, None]]
+    if len(rays) <= DIRECTIONS / 5 or len(inner) <= DIRECTIONS:
+        return Sketch(centre, radii[bins], 0, 0)
+    # Edges inside speak against a cell, but not those that only rise: they surround a dark nucleus.
+    falls, rises = np.maximum(inner, 0).mean(), np.maximum(-inner, 0).mean()
+    quality = evidence[rays, bins[rays]].mean() - falls - min(falls, rises)
+    return Sketch(centre, radii[bins], float(quality), float(np.mean(falling[rays, bins[rays]] < 0)))
 
 
 def limits(centre: Floats, directions: Floats, others: Floats) -> Floats:
