@@ -178,13 +178,14 @@ class Finder:
         if (index := course.index_of(stack)) is not None:
             bodies = lesson.found(index, region, corrected=False).bodies
         elif region:
-            bodies = self._hosting(lesson, stack).found(len(lesson.stacks), region, corrected=False).bodies
+            host = self._hosting(lesson, stack)
+            bodies = host.found(host.add_stack(stack), region, corrected=False).bodies
         else:
             bodies = segment(stack, lesson.model, progress=progress).bodies
         return lambda: bodies
 
     def _hosting(self, draft: NucleusLesson, stack: Stack) -> NucleusLesson:
-        """The lesson with one more stack at its end. Its blocks are kept while it is in view."""
+        """The lesson with one more stack. Its blocks are kept while it is in view."""
         host = self._host
         if not host or host.stacks != [*draft.stacks, stack]:
             draft.add_stack(stack)
