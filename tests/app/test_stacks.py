@@ -96,14 +96,21 @@ _SOLIDS_SHOW = """() => {
 
 def test_a_rejected_outline_is_explained_and_can_be_rescued(serve, visit, tmp_path):
     data, truth = nuclei()
+    data[10, 40:43, 108:111] = 1100
     app = serve(write_stack(tmp_path / "a.ome.tif", data))
-    user, voxel = visit(app.address), inside(truth, 7)
+    user, voxel, speck = visit(app.address), inside(truth, 7), (10, 41, 109)
     user.click("Nuclei")
+    user.click_voxel(speck)
+    user.sees("#why", r"The model rejected this outline: \w+")
+    user.press("p", "g")
+    user.sees("#answers", "^2 answers$")
+    assert app.labels()[speck]
+
     user.click_voxel(voxel)
     user.press("n")
     assert not app.labels()[tuple(voxel)]
     user.click_voxel(voxel)
-    user.sees("#why", r"\w+")
+    user.sees("#why", "You took this outline out")
     user.press("g")
     assert app.labels()[tuple(voxel)]
 

@@ -65,8 +65,7 @@ class Actions:
             lesson.skip(question)
         else:
             lesson.answer(question, verdict)
-            if verdict == "good" and self.draft.click and not self.draft.click.drawn:
-                # The model may like it all along, and an earlier verdict or a deletion have taken it out.
+            if verdict == "good" and self.draft.click and self.draft.click.finds != "drawn":
                 body = Body(0, question.box, question.mask)
                 lesson.record(proofreading.keep(lesson.stacks[question.stack_index], body))
 
@@ -77,7 +76,8 @@ class Actions:
         self.draft.question = (
             Question(index, body.box, body.mask) if body else lesson.outline_at(index, voxel)
         )
-        self.draft.click = Click(view, voxel, bool(body))
+        was_found = body or proofreading.body_at(self._finder.uncorrected(self._before, view), voxel)
+        self.draft.click = Click(view, voxel, "drawn" if body else "removed" if was_found else "rejected")
 
     def point(self) -> None:
         """Say that the clicked place is in a nucleus that was missed."""

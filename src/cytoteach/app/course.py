@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cytoteach.app.catalogue import Catalogue, Entry, View, Voxel
 from cytoteach.app.launch import Kind
@@ -24,8 +24,8 @@ class Click:
 
     view: View
     voxel: Voxel
-    drawn: bool
-    """Whether the model outlines something there."""
+    finds: Literal["drawn", "rejected", "removed"]
+    """What is there: an outline, none by the model's verdict, or none by the user's."""
 
 
 @dataclass(eq=False)

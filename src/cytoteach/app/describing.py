@@ -70,7 +70,7 @@ def _nuclei(course: Course) -> dict[str, Any]:
         shown = {
             "view": course.taught_views[index][:2],
             "pictures": close_up(lesson.stacks[index], body, lesson.usual_size(index), strip=True),
-            "reasons": lesson.explain(question) if click and not click.drawn else [],
+            "reasons": lesson.explain(question) if click and click.finds == "rejected" else [],
         }
     quality = lesson.quality()
     answers = (
@@ -81,7 +81,7 @@ def _nuclei(course: Course) -> dict[str, Any]:
         "f1": quality.f1,
         "levelled_off": quality.levelled_off,
         "question": shown,
-        "click": click and {"voxel": click.voxel, "drawn": click.drawn},
+        "click": click and {"voxel": click.voxel, "finds": click.finds},
     }
 
 

@@ -59,7 +59,7 @@ export const nuclei = {
 
 function renderQuestion() {
   const { question, click, answers } = lesson();
-  const isRejected = click && !click.drawn;
+  const isRejected = click?.finds === "rejected";
   const shape = question && app.catalogue.entries[question.view[0]].shape;
   const isCut = question?.pictures.box.some(
     ([start, stop], axis) => axis && (!start || stop === shape?.[axis]),
@@ -80,7 +80,12 @@ function renderQuestion() {
     (reason) => reason[0].toLowerCase() + reason.slice(1).replace(/\.$/, ""),
   );
   const why = reasons.join("; ") || "another outline fitted this place better";
-  write("why", isRejected && question ? `The model rejected this outline: ${why}.` : "");
+  const notes = {
+    drawn: "",
+    rejected: `The model rejected this outline: ${why}.`,
+    removed: "You took this outline out earlier. Good brings it back.",
+  };
+  write("why", click && question ? notes[click.finds] : "");
   for (const each of all("[data-verdict]")) each.toggleAttribute("disabled", !question);
   button("skip").disabled = !(question || click);
   write("skip", click ? "Back" : "Skip");

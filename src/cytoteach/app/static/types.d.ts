@@ -53,7 +53,7 @@ interface NucleusLesson {
   f1: number | null;
   levelled_off: boolean;
   question: { view: Place; pictures: CloseUp; reasons: string[] } | null;
-  click: { voxel: Triple; drawn: boolean } | null;
+  click: { voxel: Triple; finds: "drawn" | "rejected" | "removed" } | null;
 }
 
 interface Cluster {
