@@ -45,7 +45,7 @@ def test_hough_finds_no_sphere_at_a_wall():
 
 
 def test_candidates_lie_on_the_steepest_slope_and_cover_it():
-    points, strength = candidates(grid_of(ball(8)))
+    points, strength, _ = candidates(grid_of(ball(8)))
     offsets = points[strength > 0.1 * strength.max()] - CENTRE
     distances = np.linalg.norm(offsets, axis=1)
     assert distances == pytest.approx(8, abs=0.15)
@@ -57,7 +57,9 @@ def test_a_profile_is_the_radial_derivative_over_its_largest_entry():
     points = CENTRE + 6 * globe(20).directions
     expected = np.tile(np.arange(2, 10)[:, None] / 9, 20)
     for values, sign in ((DISTANCE**2, 1), (7 * DISTANCE**2 + 100, 1), (-(DISTANCE**2), -1)):
-        assert profiles_at(grid_of(values), CENTRE, points, 1.0, 8) == pytest.approx(sign * expected, abs=0.02)
+        assert profiles_at(grid_of(values), CENTRE, points, 1.0, 8) == pytest.approx(
+            sign * expected, abs=0.02
+        )
 
 
 def test_k_means_finds_groups_that_are_apart():
@@ -103,7 +105,9 @@ def test_a_sheet_a_line_and_a_spot_answer_as_4_to_3_to_2():
 def test_the_flow_solves_the_equation_of_xu_and_prince():
     spacing = np.array([1.2, 1, 1])
     edges = np.exp(-0.5 * (DISTANCE[::2, ::2, ::2] - 7) ** 2)[3:-3, 3:-3, 3:-3]
-    slopes = np.array(np.gradient(np.pad(edges, 1, mode="edge"), *spacing))[:, 1:-1, 1:-1, 1:-1].reshape(3, -1)
+    slopes = np.array(np.gradient(np.pad(edges, 1, mode="edge"), *spacing))[:, 1:-1, 1:-1, 1:-1].reshape(
+        3, -1
+    )
     weight, laplace = np.sum(slopes**2, 0), sparse.csr_array((1, 1))
     for side, step in zip(edges.shape, spacing, strict=True):
         differences = sparse.eye_array(side - 1, side, k=1) - sparse.eye_array(side - 1, side)

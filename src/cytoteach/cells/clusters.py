@@ -49,13 +49,15 @@ def clustered(survey: Survey, length: int, progress: Progress = silent) -> list[
     groups = [member == each for each in np.unique(member)]
     groups.sort(key=lambda group: float(np.median(below[group])))
     edges = [Edge.of(profiles[group], float(group.mean())) for group in groups]
-    # Both slopes of a shared wall belong to it.
-    near = np.array(
-        [np.mean((below[group] > -1) & (below[group] < (2.5 if survey.packed else 1))) for group in groups]
-    )
+    deepest = 2.5 if survey.packed else 1
+    near = np.array([np.mean((below[group] > -1) & (below[group] < deepest)) for group in groups])
+    suggested = near >= min(0.6, near.max())
+    if not survey.packed:  # Both slopes of a shared wall belong to it, but a lining has an inner one.
+        rising = np.array([edge.rising for edge in edges])
+        suggested &= rising == rising[suggested.argmax()]
     return [
-        Cluster(points[group] / pyramid.spacing, edge, bool(share >= min(0.6, near.max())))
-        for group, edge, share in zip(groups, edges, near, strict=True)
+        Cluster(points[group] / pyramid.spacing, edge, bool(likely))
+        for group, edge, likely in zip(groups, edges, suggested, strict=True)
     ]
 
 

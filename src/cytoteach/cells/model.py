@@ -17,7 +17,7 @@ from cytoteach.surface import Surface
 from cytoteach.threads import Progress, Spread, part, silent
 
 Method = Literal["rays", "flow"]
-LEAST_SUPPORT = 0.4
+LEAST_SUPPORT = 0.35
 """A detection with less of its visible surface on chosen edges is no cell."""
 
 

@@ -33,6 +33,8 @@ _CLIMB = 8
 _STIFFNESS, _BENDING = 0.15, 1e-5
 _CROSSING = 0.8
 """The cost of passing an edge on the way out."""
+_COVERED = 0.6
+"""A patch of surface rests wholly on evidence if this share of its rays does, so dotted stains count."""
 _PASSES = 3
 _STILL_ROUND = 1.3
 """A cell is fitted again if one of its axes is longer or shorter than was guessed by more than this."""
@@ -186,7 +188,7 @@ def support(seen: Sightings, coefficients: Floats) -> tuple[float, float]:
     patch = _patches(len(now), 160)
     evidence = np.minimum(np.bincount(seen.ray, _near(seen, now, seen.step), len(now)), 1)
     shares = np.bincount(patch, evidence) / np.bincount(patch)
-    return float(np.minimum(shares / 0.4, 1).mean()), float(np.mean(now < seen.exits))
+    return float(np.minimum(shares / _COVERED, 1).mean()), float(np.mean(now < seen.exits))
 
 
 def _near(seen: Sightings, radii: Floats, width: float) -> Floats:

@@ -200,11 +200,16 @@ def _spacing_from_shapes(stack: Stack, voxels: Floats | None, radius: float | No
         return float(np.median(np.sqrt(squares[:, 1:].mean(1) / squares[:, 0])))
 
     trials = {z_step: tried(z_step) for z_step in (1.3, 3.0, 7.0)}
-    # How much of the stack is explained, and how well.
+    # How much of the stack is explained, and how well. Two cells count more than one that spans both.
     z_step = max(
-        trials, key=lambda step: sum(each.quality**4 * each.radius**3 for each in trials[step]) / step
+        trials,
+        key=lambda step: sum(each.quality**4 * (each.radius**3 / step) ** 0.8 for each in trials[step]),
     )
     if not trials[z_step]:
         return np.ones(3)
-    z_step *= stretch(trials[z_step])
-    return np.array([z_step * (stretch(again) if (again := tried(z_step)) else 1), 1, 1])
+    sketches = trials[z_step]
+    for _ in range(3):
+        z_step *= (factor := stretch(sketches))
+        if 0.9 < factor < 1.1 or not (sketches := tried(z_step)):
+            break
+    return np.array([z_step, 1, 1])
