@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from balls import ball_labels, recorded
 from playwright.sync_api import expect
-from served import inside, nuclei, write_stack
+from served import CENTRES_UM, VOXEL_SIZE, inside, nuclei, write_stack
 
 import cytoteach as ct
 from cytoteach.app import catalogue, running
@@ -226,3 +227,19 @@ def test_stacks_with_different_voxel_sizes_end_in_one_table(serve, folder, tmp_p
     assert app.run("out")["stacks"] == 2
     first, second = pd.read_csv(tmp_path / "out" / "objects.csv").groupby("file").volume_um3.median()
     assert second == pytest.approx(8 * first, rel=0.1)
+
+
+def test_cells_are_seeded_from_the_nuclei_of_another_channel(serve, visit, tmp_path):
+    data, truth = nuclei()
+    cells, cores = (ball_labels(CENTRES_UM, radius, (30, 48, 72), VOXEL_SIZE) > 0 for radius in (6.5, 5.3))
+    both = np.array([recorded(cells & ~cores, VOXEL_SIZE).data, data])
+    app = serve(write_stack(tmp_path / "a.ome.tif", both, axes="CZYX", Channel={"Name": ["Wall", "DAPI"]}))
+    user = visit(app.address)
+    user.page.locator("#channel").select_option(label="Wall")
+    user.page.get_by_label("Find them").select_option(label="around the nuclei in DAPI")
+    user.click("Whole cells")
+    user.sees("#seed-count", "^24 seeds")
+    assert "--seeds-from-channel DAPI" in app.ask("plan", {"out": ""})["commands"][0]
+    assert app.run("out")["objects"] == 24
+    assert np.array_equal(labels := app.labels(), tifffile.imread(tmp_path / "out" / "a.labels.ome.tif"))
+    assert labels[truth > 0].all()

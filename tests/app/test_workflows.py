@@ -151,9 +151,11 @@ def test_cells(serve, visit, tmp_path, method):
     user.press("d")
     user.click_voxel(other)
     user.sees("#seed-count", "^1 seed")
+    assert not app.labels()[tuple(other)]
     user.press("a")
     user.click_voxel(other)
     user.sees("#seed-count", "^2 seeds")
+    assert app.labels()[tuple(other)]
 
     user.click("See all cells →")
     user.sees("#gallery-count", "^4 cells in 2 stacks$")

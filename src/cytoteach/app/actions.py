@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field, validate_call
 
 from cytoteach import proofreading
-from cytoteach.app.beginning import take_as_sample
 from cytoteach.app.catalogue import View, Voxel
 from cytoteach.app.course import Click, Course
 from cytoteach.app.gallery import Gallery
 from cytoteach.app.overlays import Finder, Overlay, middle
+from cytoteach.app.sampling import sample_cells, sample_stack
+from cytoteach.cells.lesson import CellLesson
 from cytoteach.corrections import Correction
 from cytoteach.errors import CytoteachError
 from cytoteach.nuclei.answers import Question, Verdict
@@ -39,6 +40,8 @@ class Actions:
         draft, start, end = self.draft, len(self._before.lesson.actions), len(self._lesson.actions)
         if end != start:
             draft.question = draft.click = None
+            if name not in ("undo", "redo", "choose", "add_seed", "remove_seed"):
+                draft.note(added_seeds=())  # Or the next choice of edges would overwrite this correction.
             if name not in ("undo", "redo"):
                 draft.note(joined=(*(at for at in draft.notes.joined if at < start), *range(start + 1, end)))
         return draft
@@ -98,18 +101,31 @@ class Actions:
         """Say which of the sample's clusters lie on the boundary."""
         lesson = self.draft.cells
         lesson.choose([cluster for number, cluster in enumerate(lesson.clusters) if number in clusters])
+        self._keep_added_cells()
 
     def add_seed(self, voxel: Voxel) -> None:
-        """Add a cell to the sample."""
-        self.draft.cells.add_seed(voxel)
+        """Add a cell to the sample, and to the results."""
+        lesson = self.draft.cells
+        # A cell that holds the place was two, and the other one changes as well.
+        fused = self._preview().at(voxel)
+        others = [seed for seed in _seeds(lesson) if fused and proofreading.body_at([fused], seed)]
+        lesson.add_seed(voxel)
+        self.draft.note(added_seeds=(*self.draft.notes.added_seeds, *others, voxel))
+        self._keep_added_cells()
 
     def remove_seed(self, voxel: Voxel) -> None:
-        """Take the nearest seed from the sample."""
-        self.draft.cells.remove_seed(voxel)
+        """Take the nearest seed from the sample, and its cell from the results."""
+        lesson, preview = self.draft.cells, self._preview()
+        before = _seeds(lesson)
+        lesson.remove_seed(voxel)
+        if cells := list(filter(None, map(preview.at, before - _seeds(lesson)))):
+            lesson.record(proofreading.delete(preview.stack, *cells))
 
     def sample(self, view: View) -> None:
         """Make a whole stack the sample."""
-        take_as_sample(self.draft.cells, self._before.stack(view), None, self._progress)
+        sample_stack(
+            self.draft.cells, self._before.stack(view), self.draft.notes.seed_channel, self._progress
+        )
 
     def mark(self, view: View, voxel: Voxel, wrong: bool) -> None:
         """Mark a cell as wrong, or take its mark away."""
@@ -128,7 +144,7 @@ class Actions:
             if kept := tuple(card.outline for card in cards if not (card.is_kept or card.is_marked(marks))):
                 self._lesson.record(Correction(stack=stack, kept=kept))
         overlay = self._overlay(view)
-        take_as_sample(self.draft.cells, overlay.stack, [middle(overlay.clicked(voxel))], self._progress)
+        sample_cells(self.draft.cells, overlay.stack, [middle(overlay.clicked(voxel))], self._progress)
 
     def redo_marked(self, view: View) -> None:
         """Outline the marked cells again with the present model, and leave the others."""
@@ -186,6 +202,20 @@ class Actions:
         self.draft.cells.mend(overlay.stack, overlay.clicked(voxel), points)
         self._unmark(overlay, voxel)
 
+    def _preview(self) -> Overlay:
+        sample = self._before.cells.sample
+        assert sample
+        view = self._before.catalogue.view_of(sample)
+        return self._finder.overlay(self._before, view, preview=True, progress=self._progress)
+
+    def _keep_added_cells(self) -> None:
+        """A run finds its cells by itself, so those that the user seeded go to it as corrections."""
+        lesson = self.draft.cells
+        if lesson.sample and (seeds := _seeds(lesson).intersection(self.draft.notes.added_seeds)):
+            cells = lesson.preview(progress=self._progress)
+            if added := [cell for cell in cells if any(proofreading.body_at([cell], seed) for seed in seeds)]:
+                lesson.accept(lesson.sample, added)
+
     def _overlay(self, view: View) -> Overlay:
         return self._finder.overlay(self._before, view, progress=self._progress)
 
@@ -199,6 +229,10 @@ class Actions:
         self.draft.note(
             marks=tuple((each, at) for each, at in marks if each != stack or overlay.at(at) not in cells)
         )
+
+
+def _seeds(lesson: CellLesson) -> set[Voxel]:
+    return {(round(z), round(y), round(x)) for z, y, x in lesson.seeds.tolist()}
 
 
 def can_undo(course: Course) -> bool:

@@ -9,6 +9,7 @@ from cytoteach.app.catalogue import Catalogue, View
 from cytoteach.app.course import Course
 from cytoteach.app.launch import Kind, Launch
 from cytoteach.app.notes import Notes
+from cytoteach.app.sampling import sample_stack
 from cytoteach.cells.lesson import CellLesson
 from cytoteach.nuclei.lesson import NucleusLesson
 from cytoteach.objects import Index
@@ -27,6 +28,7 @@ class Choices(BaseModel):
     channel: Index
     calibrations: tuple[tuple[VoxelSize, VoxelSize], ...] = ()
     folder: str | None = None
+    seed_channel: str | Index | None = None
 
 
 def begun(choices: Choices, catalogue: Catalogue, launch: Launch, progress: Progress) -> Course:
@@ -45,23 +47,23 @@ def begun(choices: Choices, catalogue: Catalogue, launch: Launch, progress: Prog
     method, lesson = launch.method_for(choices.kind), None
     if choices.kind == "cells":
         lesson = CellLesson(method=method, diameter=launch.diameter)
-        take_as_sample(lesson, opened(first), None, progress)
-    notes = Notes(folder=folder, calibrations=tuple(given.items()), shown=entries[first].name)
+        sample_stack(lesson, opened(first), choices.seed_channel, progress)
+    notes = Notes(
+        folder=folder,
+        calibrations=tuple(given.items()),
+        shown=entries[first].name,
+        seed_channel=choices.seed_channel,
+    )
     stacks = map(opened, _with_fellows(catalogue, first))
     return Course(
         lesson or NucleusLesson(list(stacks), method=method, diameter=launch.diameter), catalogue, notes
     )
 
 
-def take_as_sample(lesson: CellLesson, stack: Stack, seeds: object, progress: Progress) -> None:
-    """Start from the edges that seem to be the boundary, so that there is a surface to look at."""
-    clusters = lesson.add_sample(stack, seeds=seeds, progress=progress)
-    lesson.choose([cluster for cluster in clusters if cluster.suggested])
-
-
 def continues(old: Course, choices: Choices) -> bool:
-    """Whether the choices ask for the same kind of lesson, on the same channel."""
-    return (old.kind, old.lesson.stacks[0].channel) == (choices.kind, choices.channel)
+    """Whether the choices ask for the same kind of lesson, on the same channels."""
+    before = old.kind, old.lesson.stacks[0].channel, old.notes.seed_channel
+    return before == (choices.kind, choices.channel, choices.seed_channel)
 
 
 def recalibrated(old: Course, new: Course) -> Course:

@@ -22,6 +22,7 @@ def described(course: Course) -> dict[str, Any]:
         "kind": course.kind,
         "method": lesson.method,
         "channel": lesson.stacks[0].channel,
+        "seed_channel": course.notes.seed_channel,
         "covered": course.covered,
         "folder": course.notes.folder,
         "taught": [view[:2] for view in course.taught_views],

@@ -80,7 +80,8 @@ class Gallery:
 
     def described(self, course: Course, view: View) -> dict[str, Any]:
         """For the page: the cells that have been found so far, doubtful first."""
-        views, cells, problems, done = self.views(course, view), [], [], 0.0
+        views, problems, done = self.views(course, view), [], 0.0
+        cells: list[dict[str, Any]] = []
         for each in views:
             try:
                 cards = self.cards(course, each, impatient)

@@ -26,6 +26,10 @@ class Notes(Record):
     """The lesson is about this subfolder only."""
     calibrations: tuple[tuple[VoxelSize, VoxelSize], ...] = ()
     """What files state, and what the user gave in its place."""
+    seed_channel: str | Index | None = None
+    """Cells are sought around the nuclei of this channel."""
+    added_seeds: tuple[Voxel, ...] = ()
+    """Seeds of the sample whose cells are put into the results, and follow the choice of edges."""
     step: Step = "teach"
     shown: str = ""
     """The name of the scene in view."""

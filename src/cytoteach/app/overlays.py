@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from cytoteach.api import segment
 from cytoteach.app.catalogue import View, Voxel
 from cytoteach.app.course import Course
+from cytoteach.app.sampling import nuclei_in
 from cytoteach.cells.lesson import CellLesson
 from cytoteach.corrections import Correction, corrected
 from cytoteach.errors import CytoteachError
@@ -23,7 +24,7 @@ from cytoteach.nuclei.lesson import NucleusLesson
 from cytoteach.objects import Body, Outline
 from cytoteach.proofreading import body_at
 from cytoteach.stack import Box, Stack
-from cytoteach.threads import Progress, silent
+from cytoteach.threads import Progress, part, silent
 
 _KEPT = 6
 _BEAT_S = 0.3
@@ -167,11 +168,13 @@ class Finder:
         if course.model_digest is None:
             return list
         if isinstance(lesson, CellLesson):
-            cells = (
-                lesson.preview(progress=progress)
-                if preview
-                else segment(stack, lesson.model, progress=progress).bodies
-            )
+            if preview:
+                cells = lesson.preview(progress=progress)
+            elif (channel := course.notes.seed_channel) is None:
+                cells = segment(stack, lesson.model, progress=progress).bodies
+            else:
+                seeds = nuclei_in(stack, channel, part(progress, 0, 0.3))
+                cells = segment(stack, lesson.model, seeds=seeds, progress=part(progress, 0.3, 1)).bodies
             # The gallery holds the cells of many stacks, whose masks would not fit in memory.
             packed = [(cell.label, Outline.of_body(cell)) for cell in cells]
             return lambda: [outline.body(label) for label, outline in packed]
@@ -222,5 +225,5 @@ def _region(course: Course, view: View) -> Box | None:
 
 
 def _key(course: Course, view: View, preview: bool) -> Hashable:
-    seeds = course.cells.seeds.tobytes() if preview else None
+    seeds = course.cells.seeds.tobytes() if preview else course.notes.seed_channel
     return course.model_digest, course.identity(view), repr(_region(course, view)), seeds

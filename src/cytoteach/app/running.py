@@ -58,6 +58,8 @@ def command_lines(course: Course, file: LessonFile, out: Path) -> list[str]:
         words = ["cytoteach", "segment", *batch.inputs, "-o", out, "--lesson", file.path]
         words += ["--voxel-size", *batch.voxel_size] if batch.voxel_size else []
         words += ["--scene", batch.scene] if batch.scene is not None else []
+        seed_channel = course.notes.seed_channel
+        words += ["--seeds-from-channel", seed_channel] if seed_channel is not None else []
         words += ["--axes", course.catalogue.axes] if course.catalogue.axes else []
         lines.append((subprocess.list2cmdline if os.name == "nt" else shlex.join)(map(str, words)))
     return lines
@@ -120,6 +122,7 @@ class Run:
                     corrections=course.lesson.corrections,
                     voxel_size=batch.voxel_size,
                     scene=batch.scene,
+                    seeds_from_channel=course.notes.seed_channel,
                     axes=course.catalogue.axes,
                     progress=part(self._progress, done / len(self._plan), (done + 1) / len(self._plan)),
                     on_event=self._event,

@@ -107,6 +107,7 @@ export const cells = {
     useViewer(mode);
     if (!same(place, before.view)) lookAt(seeds[nearestSeed(scene.cursor)]);
     loadEdges();
+    show("no-edges", inSample() && !clusters.some((each) => each.chosen));
     show("elsewhere", !inSample());
     byId("seed-tools", HTMLFieldSetElement).disabled = !inSample();
     show("edge-map-row", app.state.lesson?.method === "flow");

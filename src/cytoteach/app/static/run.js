@@ -20,10 +20,8 @@ const plan = latest(async () => {
 export const run = {
   shows: ["run"],
   enter() {
-    write(
-      "model-note",
-      "One file that finds the same in other experiments, with --model on the command line.",
-    );
+    const seeds = app.state.lesson?.seed_channel === null ? "" : " and --seeds-from-channel";
+    write("model-note", `One file for other experiments: use it with --model${seeds}.`);
   },
   render() {
     const { covered = [], marks = 0 } = app.state.lesson ?? {};

@@ -7,6 +7,7 @@ import { app, change, complain, go } from "./store.js";
 
 const fields = ["z", "y", "x"].map((axis) => input(`voxel-${axis}`));
 const channel = byId("channel", HTMLSelectElement);
+const seeding = byId("seeding", HTMLSelectElement);
 
 /** @type {Record<string, string>} */
 const PUBLISHED = {
@@ -27,9 +28,10 @@ export const start = {
   shows: ["start"],
   enter() {
     typed.clear();
+    seeding.replaceChildren();
     for (const [stated, given] of app.state.calibrations)
       typed.set(JSON.stringify(stated), given.map(String));
-    if (app.state.lesson) listed = null;
+    listed = null;
   },
   render() {
     const { entries, inputs, problems } = app.catalogue;
@@ -55,8 +57,8 @@ export const start = {
     write(
       "start-lesson",
       hasWork
-        ? `Your lesson is in ${file.path}. It is kept if you change what is outlined, or the channel: that starts a new one.`
-        : `Your work will be saved in ${file.path}.`,
+        ? `Your lesson is in ${file.name}. It is kept if you change what is outlined, or the channel: that starts a new one.`
+        : `Your work will be saved in ${file.path}`,
     );
     show("start-afresh", hasWork);
     write("start-method", PUBLISHED[app.state.methods.nuclei] ?? PUBLISHED[app.state.methods.cells] ?? "");
@@ -107,7 +109,24 @@ function select(index, wantedChannel) {
   explainVoxelSize();
 }
 
+/** How a lesson remembers a channel. @param {number} number */
+const channelKey = (number) => current().channels[number] || number;
+
+/** Offers the nuclei of each other channel as seeds. */
+function showSeeding() {
+  const wanted = seeding.value || JSON.stringify(app.state.lesson?.seed_channel);
+  const others = [...current().channels.keys()].filter((number) => number !== channel.selectedIndex);
+  const options = others.map((number) => {
+    const value = JSON.stringify(channelKey(number));
+    const text = `around the nuclei in ${channelName(current(), number)}`;
+    return element("option", { value, selected: value === wanted }, text);
+  });
+  seeding.replaceChildren(element("option", { value: "null" }, "by their round shape"), ...options);
+  show("seeding-row", others.length);
+}
+
 function showChannel() {
+  showSeeding();
   byId("thumbnails")
     .querySelectorAll("img")
     .forEach((picture, index) => {
@@ -174,7 +193,8 @@ async function begin(kind) {
   }
   const folder = input("subfolder").checked && !byId("subfolder-row").hidden ? current().folder : null;
   const choices = { kind, entry: selected, channel: channel.selectedIndex, calibrations, folder };
-  if (await change("begin", { choices })) go("teach", app.state.place?.view);
+  const seeds = { seed_channel: kind === "cells" ? JSON.parse(seeding.value) : null };
+  if (await change("begin", { choices: { ...choices, ...seeds } })) go("teach", app.state.place?.view);
 }
 
 let lastY = "";

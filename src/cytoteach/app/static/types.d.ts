@@ -67,6 +67,7 @@ interface Lesson {
   kind: Kind;
   method: string;
   channel: number;
+  seed_channel: string | number | null;
   covered: number[];
   folder: string | null;
   taught: Place[];
