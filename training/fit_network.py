@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
-import numpy as np
 import torch
 from examples import CROP, Batch, batches
 from network import Network
@@ -29,30 +28,27 @@ def losses(network: Network, batch: Batch, bfloat16: bool) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Momentum with each update made orthogonal (Jordan et al. 2024), for convolution kernels."""
 
-    def __init__(self, kernels: list[Tensor], lr: float, decay: float) -> None:
-        super().__init__(kernels, {"lr": lr, "decay": decay})
-        self._momenta = [torch.zeros_like(kernel) for kernel in kernels]
+    def __init__(self, kernels: list[Tensor], decay: float) -> None:
+        shapes = dict.fromkeys(kernel.shape for kernel in kernels)
+        groups = [{"params": [each for each in kernels if each.shape == shape]} for shape in shapes]
+        super().__init__(groups, {"lr": 0.0, "decay": decay})
 
     @torch.no_grad()
     def step(self) -> None:
-        (group,) = self.param_groups
-        kernels = group["params"]
-        gradients = [kernel.grad for kernel in kernels]
-        momenta = self._momenta
-        torch._foreach_lerp_(momenta, gradients, 0.07)
-        updates = [each.flatten(1) for each in torch._foreach_lerp(gradients, momenta, 0.93)]
-        # Padded with zeros to one shape, all are made orthogonal at once.
-        stacked = updates[0].new_zeros(len(updates), *np.max([each.shape for each in updates], 0))
-        places = [slot[: len(each), : each.shape[1]] for slot, each in zip(stacked, updates, strict=True)]
-        torch._foreach_copy_(places, updates)
-        stacked /= stacked.norm(dim=(1, 2), keepdim=True) + 1e-9
-        for _ in range(5):
-            gram = stacked @ stacked.mT
-            gram = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-            stacked.copy_(torch.baddbmm(stacked, gram, stacked, beta=3.4445))
-        torch._foreach_mul_(kernels, 1 - group["lr"] * group["decay"])
-        steps = [place.unflatten(1, kernel.shape[1:]) for place, kernel in zip(places, kernels, strict=True)]
-        torch._foreach_sub_(kernels, steps, alpha=group["lr"])
+        for group in self.param_groups:
+            kernels = group["params"]
+            gradient = torch.stack([kernel.grad for kernel in kernels])
+            momentum = self.state[kernels[0]].setdefault("momentum", torch.zeros_like(gradient))
+            update = gradient.lerp(momentum.lerp_(gradient, 0.07), 0.93).flatten(2)
+            update = update / (update.norm(dim=(1, 2), keepdim=True) + 1e-9)
+            for _ in range(5):
+                gram = update @ update.mT
+                gram = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+                update = torch.baddbmm(update, gram, update, beta=3.4445)
+            for kernel, change in zip(kernels, update, strict=True):
+                kernel.mul_(1 - group["lr"] * group["decay"]).sub_(
+                    change.view(kernel.shape), alpha=group["lr"]
+                )
 
 
 class Trainer:
@@ -64,7 +60,7 @@ class Trainer:
         inner = {name: each for name, each in named.items() if each.ndim == 4 and "head" not in name}
         others = [each for name, each in named.items() if name not in inner]
         self._rates = {
-            Muon(list(inner.values()), 0.0, 0.015): 0.008,
+            Muon(list(inner.values()), decay=0.015): 0.008,
             torch.optim.AdamW(others, weight_decay=0.003, fused=True): 0.003,
         }
         self._usual_losses = torch.compile(losses, dynamic=False) if compiled else losses
@@ -76,7 +72,8 @@ class Trainer:
         self.network.zero_grad()
         parts.sum().backward()
         for optimiser, rate in self._rates.items():
-            optimiser.param_groups[0]["lr"] = rate * pace
+            for group in optimiser.param_groups:
+                group["lr"] = rate * pace
             optimiser.step()
         return parts.detach()
 

@@ -53,13 +53,14 @@ class Blocks(nn.ModuleList):
 class Network(nn.Module):
     """From levelled stacks, (stacks, Z, Y, X, 2), to evidence per voxel and coarse sizes."""
 
-    def __init__(self, half=32, quarter=64, eighth=96, q_in=(1,), e=(2,), q_out=(2, 1), h_out=(1,)) -> None:
+    def __init__(self) -> None:
         super().__init__()
+        half, quarter, eighth = 32, 64, 96
         self.to_half, self.half_in = layer(2, half, 4, 2, 1), Block(half, within=False)
-        self.to_quarter, self.quarter_in = layer(half, quarter, 2, 2), Blocks(quarter, *q_in)
-        self.to_eighth, self.eighth = layer(quarter, eighth, 2, 2), Blocks(eighth, *e)
-        self.from_eighth, self.quarter_out = layer(eighth, quarter, 1), Blocks(quarter, *q_out)
-        self.from_quarter, self.half_out = layer(quarter, half, 1), Blocks(half, *h_out)
+        self.to_quarter, self.quarter_in = layer(half, quarter, 2, 2), Blocks(quarter, 1)
+        self.to_eighth, self.eighth = layer(quarter, eighth, 2, 2), Blocks(eighth, 1, 2, 3)
+        self.from_eighth, self.quarter_out = layer(eighth, quarter, 1), Blocks(quarter, 2, 1)
+        self.from_quarter, self.half_out = layer(quarter, half, 1), Blocks(half, 1)
         self.voxel_head = nn.Conv2d(half, 4 * VOXEL_OUTPUTS, 1)
         self.size_head = nn.Conv2d(quarter, SIZE_OUTPUTS, 1)
 

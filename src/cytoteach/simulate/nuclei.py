@@ -37,7 +37,7 @@ def record(
     voxel = 1 / np.array([depth_planes, width_px, width_px])
     step = voxel / [between, 1, 1]
     halo = np.array(
-        [0.7 * microscope.blur_z + 0.1 * microscope.slab * voxel[0], *[0.6 * microscope.blur_xy] * 2]
+        [0.7 * microscope.blur_z + 0.1 * microscope.slab * voxel[0], *[0.45 * microscope.blur_xy] * 2]
     )
     tissue = grow(specimen, rng, ((shape[0] + 2 * beyond) * between, *shape[1:]), step, halo)
     labels = tissue.labels[planes]

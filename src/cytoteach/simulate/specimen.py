@@ -42,6 +42,10 @@ class Specimen:
     mitoses: float = 0.03
     debris: float = 0.1
     cytoplasm: float = 0.04
+    vacuoles: float = 0.0
+    """How much of the cytoplasm's dye they lack."""
+    walls: float = 0.0
+    """The brightness of thin sheets and fibres: cell walls, a cuticle, a coverslip."""
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
@@ -71,7 +75,9 @@ class Specimen:
             chromocentres=int(rng.choice([0, 0, 0, 3, 8])),
             mitoses=spread(rng, 0.02, 0.15, 0.55),
             debris=spread(rng, 0.05, 2, 0.45),
-            cytoplasm=spread(rng, 0.02, 0.6, 0.65),
+            cytoplasm=spread(rng, 0.03, 0.65, 0.65),
+            vacuoles=rng.uniform(0.4, 1) * (rng.random() < 0.4),
+            walls=spread(rng, 0.25, 4, 0.22),
         )
 
 
@@ -123,14 +129,30 @@ def grow(
         sizes = 2 * radius * np.repeat(radii, number) * rng.uniform(0.7, 1.2, len(places))
         stain *= 1 + np.float32(gain) * _spots(shape, step, places, sizes, np.ones(len(places)))
 
+    around = _surroundings(specimen, rng, region, step)
+    return Tissue(stain + around * (1 - cover), labels, extents + 2 * halo)
+
+
+def _surroundings(specimen: Specimen, rng: np.random.Generator, region: Image, step: Floats) -> Image:
+    """The dye that is not in nuclei."""
+    shape = region.shape
     mottle = np.exp(np.float32(rng.uniform(0.05, 0.5)) * texture(rng, shape, spread(rng, 0.15, 1.2) / step))
     around = np.float32(specimen.cytoplasm) * region * mottle
+    if specimen.vacuoles and specimen.cytoplasm:
+        holes = texture(rng, shape, spread(rng, 0.35, 1.3) / step) - np.float32(rng.uniform(-0.5, 0.8))
+        around *= 1 - np.float32(specimen.vacuoles) * np.clip(holes * np.float32(rng.uniform(2, 8)), 0, 1)
+    if specimen.walls:
+        grain, thickness = spread(rng, 1.2, 6), max(spread(rng, 0.03, 0.1), 0.7 * step[2])
+        sheet, patches = (texture(rng, shape, grain / step) for _ in range(2))
+        width = np.float32(1.2 * thickness / grain)
+        fade = 1 - np.abs(patches) / (3 * width) if rng.random() < 0.25 else 0.8 + patches / 2
+        around += np.float32(specimen.walls) * np.maximum(1 - (sheet / width) ** 2, 0) * np.maximum(fade, 0)
     specks = rng.poisson(specimen.debris * 0.15 * np.prod(shape * step))
     places = rng.uniform(0, shape * step, (specks, 3))
     if rng.random() < 0.4:  # Dead cells leave their fragments in heaps.
         places = places[np.arange(specks) // 4] + rng.normal(0, 0.25, (specks, 3))
     around += _spots(shape, step, places, rng.uniform(0.04, 0.15, specks), rng.lognormal(0.2, 0.9, specks))
-    return Tissue(stain + around * (1 - cover), labels, extents + 2 * halo)
+    return np.asarray(around)
 
 
 def _region(
