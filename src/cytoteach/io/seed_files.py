@@ -100,13 +100,15 @@ def _below_header(rows: Iterator[list[str]], separator: str = "") -> Rows | None
     for line, row in numbered:
         cells = [cell.strip() for cell in row] + [""] * (width - len(row))
         is_summary = any(cell.lower() in _SUMMARY_ROWS for cell in cells[:2])
-        if any(cells[width:]) and not cells[0].startswith("#"):
+        # "#DIV/0!" and "#1" start rows of points.
+        is_comment = cells[0][:1] == "#" and not any(re.match(r"[#\d]", cells[k]) for k in positions if k)
+        if is_summary or is_comment or row == header:
+            continue
+        if any(cells[width:]):
             raise ValueError(
                 f"line {line} has more cells than the header; are decimal commas splitting numbers?"
             )
-        if any(cells[place] for place in positions) and not (
-            is_summary or row == header or cells[0][:1] == "#"
-        ):
+        if any(cells[place] for place in positions):
             kept.append((line, cells))
     columns = {name: [cells[place] for _, cells in kept] for name, place in places.items()}
     return Rows(columns, units, [line for line, _ in kept], separator)
