@@ -12,7 +12,7 @@ from cytoteach.model import Model
 from cytoteach.result import Result
 from cytoteach.stack import Stack
 from cytoteach.stored import PathLike, parsed, read_document
-from cytoteach.threads import Progress, Spread, silent
+from cytoteach.threads import Progress, Spread, one_blas_thread, silent
 
 # For each method, where its model and its lesson live. Only the one in use is imported.
 _METHODS = {
@@ -23,6 +23,7 @@ _METHODS = {
 }
 
 
+@one_blas_thread()
 def segment(
     stack: Stack,
     model: Model | None = None,

@@ -5,10 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
+
+import numpy  # noqa: F401  (Its BLAS must be loaded before `_blas` looks for it.)
+from threadpoolctl import ThreadpoolController
 
 from cytoteach.errors import CytoteachError
 
@@ -22,6 +25,8 @@ Spread = Callable[[Callable[[Any], Any], Sequence[Any], Progress], list[Any]]
 
 _WORKER = "cytoteach-worker"
 _alone = ContextVar("alone", default=False)
+_blas_lock, _blas_limit, _blas_callers = threading.Lock(), ExitStack(), 0
+_blas = cache(ThreadpoolController)
 
 
 def silent(share: float) -> None:
@@ -52,11 +57,29 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would spin beside ours. Its limit is the process's, so the last caller lifts it."""
+    global _blas_callers
+    with _blas_lock:
+        if not _blas_callers:
+            _blas_limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _blas_callers += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_callers -= 1
+            if not _blas_callers:
+                _blas_limit.close()
+
+
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
 
 
+@one_blas_thread()
 def in_parallel(
     work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent
 ) -> list[Outcome]:
