@@ -7,7 +7,6 @@ The install takes wheels alone. It then runs from a read-only folder, with no co
 
 import argparse
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 ROOT = Path(__file__).resolve().parents[1]
+STATIC = ROOT / "src/cytoteach/app/static"
 LARGEST_BYTES = 1.1e9
 # Python runs this at every start. Exiting, where raising could be caught, makes any attempt fail the check.
 NO_NETWORK = """
@@ -42,7 +42,7 @@ def install(folder: Path, python: str, from_git: bool) -> Path:
     """Install into a new environment in `folder`, make that read-only, and return it."""
     venv = folder / "venv"
     subprocess.run(["uv", "venv", "--quiet", "--python", python, venv], check=True)
-    source = f"git+{ROOT.as_uri()}"
+    source = f"cytoteach @ git+{ROOT.as_uri()}"
     if not from_git:
         subprocess.run(["uv", "build", "--quiet", "--out-dir", folder, ROOT], check=True)
         [source] = folder.glob("*.whl")
@@ -57,18 +57,16 @@ def install(folder: Path, python: str, from_git: bool) -> Path:
 
 
 def check_app(command: list, options: dict) -> None:
-    """The app starts on a stack of the demo, and serves its page and all that the page names."""
+    """The app starts on a stack of the demo, and serves every part of its page, and lets it load no other."""
     arguments = ["teach", "cytoteach-demo/stacks/nuclei", "--no-browser"]
     with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True, **options) as app:
         try:
             address = next(line.strip() for line in app.stdout if line.startswith("http://127.0.0.1:"))
             fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
             page = fetch(address, timeout=120)
-            parts = re.findall(r'(?:src|href)="(?!#|data:)([^"]+)"', page.read().decode())
-            assert parts, "The app's page names no script."
-            for part in parts:
-                assert ":" not in part and not part.startswith("//"), f"The page loads {part} from outside."
-                assert fetch(urljoin(page.url, part), timeout=120).read()
+            assert "default-src 'self'" in page.headers["content-security-policy"]
+            for part in [*STATIC.glob("*.js"), *STATIC.glob("*.css"), *STATIC.glob("*.svg")]:
+                assert fetch(urljoin(page.url, part.name), timeout=120).read()
         finally:
             app.terminate()
 
