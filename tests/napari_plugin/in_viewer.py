@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from examples import write_embryo
 from npe2 import PluginManifest
+from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QApplication
 
 import cytoteach as ct
@@ -20,7 +21,9 @@ from cytoteach.simulate.protoplasts import protoplasts
 
 @pytest.fixture(scope="module")
 def window():
-    viewer = napari.Viewer()
+    viewer = napari.Viewer(show=False)
+    QCursor.setPos(0, 0)  # napari's status bar fails in 3D under a pointer that has never moved.
+    viewer.show()
     yield viewer
     viewer.close()
 
