@@ -75,7 +75,13 @@ def use(page: Page, cells: bool, waits: dict[str, list[float]]) -> None:
     slider = page.get_by_label("z plane")
     plane, last = int(slider.input_value()), int(slider.get_attribute("max") or 0)
     for _ in range(min(last // 2, 30)):
-        timed("ArrowUp" if 2 * plane > last else "ArrowDown", 50, plane="An arrow key, to the new slice")
+        timed("ArrowUp" if 2 * plane > last else "ArrowDown", 50, plane="Scrolling, to the next slice")
+    for turn in range(20):  # These are not fetched ahead.
+        timed(
+            "ArrowUp" if turn % 2 == (2 * plane > last) else "ArrowDown",
+            50,
+            plane="Turning back, to the slice",
+        )
 
 
 def main() -> None:

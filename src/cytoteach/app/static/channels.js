@@ -19,9 +19,14 @@ export const layers = () => [...shown.values()];
 /** @param {Entry} of @param {number} number */
 export const channelName = (of, number) => of.channels[number] || `Channel ${number}`;
 
-/** Sets the controls up for the scene in view. Channels that were on stay on. */
-export async function openChannels() {
-  const before = shown;
+/** The contrast that the user has set for some channels. @type {Map<number, {low: number, high: number}>} */
+const adjusted = new Map();
+/** The channels that the user has switched on or off. @type {Map<number, boolean>} */
+const switched = new Map();
+
+/** Sets the controls up for the scene in view. @param {boolean} isAlike Whether the user's settings suit it too. */
+export async function openChannels(isAlike) {
+  if (!isAlike) for (const each of [adjusted, switched]) each.clear();
   const mine = new Map();
   shown = mine;
   const { channels } = entry();
@@ -31,7 +36,7 @@ export async function openChannels() {
   const levels = await ask("levels", { view, channel: first });
   if (shown !== mine) return;
   const rows = channels.map((_, number) =>
-    row(number, levels.taught, mine, number === levels.taught || before.has(number), async () =>
+    row(number, levels.taught, mine, switched.get(number) ?? number === levels.taught, async () =>
       number === first ? levels : ask("levels", { view, channel: number }),
     ),
   );
@@ -64,14 +69,15 @@ function row(number, taught, into, checked, measure) {
       (slider) => least + (most - least) * (slider.valueAsNumber / STEPS) ** 2,
     );
     Object.assign(layer, { low, high: Math.max(high, low + (most - least) / STEPS ** 2) });
+    adjusted.set(number, { low: layer.low, high: layer.high });
     tell("display");
   }
 
   function reset() {
     if (!levels) return;
-    const { least, low, high, most } = levels;
+    const { least, low, high, most } = { ...levels, ...adjusted.get(number) };
     [dark.valueAsNumber, bright.valueAsNumber] = [low, high].map(
-      (at) => STEPS * Math.sqrt((at - least) / (most - least)),
+      (at) => STEPS * Math.sqrt(Math.max(at - least, 0) / (most - least)),
     );
     Object.assign(layer, { low, high });
     tell("display");
@@ -90,9 +96,15 @@ function row(number, taught, into, checked, measure) {
   }
 
   box.style.accentColor = layer.colour;
-  box.onchange = toggle;
+  box.onchange = () => {
+    switched.set(number, box.checked);
+    toggle();
+  };
   dark.oninput = bright.oninput = slide;
-  auto.onclick = reset;
+  auto.onclick = () => {
+    adjusted.delete(number);
+    reset();
+  };
   toggle();
   return element(
     "fieldset",

@@ -63,7 +63,7 @@ export function figure(picture, of, caption, { bar = false, lineWidth = 1 } = {}
 /** @param {CloseUp} closeUp @param {Entry} of */
 export function threeViews({ views }, of) {
   return views.map((picture, axis) =>
-    figure(picture, of, NAMES[axis], { bar: axis === 0, lineWidth: axis ? 1.2 : 1.5 }),
+    figure(picture, of, NAMES[axis], { bar: axis === 0, lineWidth: axis ? 1 : 1.5 }),
   );
 }
 

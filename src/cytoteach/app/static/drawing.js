@@ -56,56 +56,81 @@ export function blended(greys, colours, width, height) {
   return drawable(pixels);
 }
 
+/** @typedef {Map<number, number[]>} Outlines For each label its straight edges, each as x, y, width and height. */
+
 /**
  * The edges of each label's pixels, exactly as they are.
  * @param {Uint8Array | Uint32Array} labels
  * @param {number} width
- * @returns {Map<number, Path2D>}
  */
 export function outlines(labels, width) {
-  const paths = new Map();
-  /** @type {(label: number, x: number, y: number, right: number, down: number) => void} */
-  const edge = (label, x, y, right, down) => {
-    if (!paths.has(label)) paths.set(label, new Path2D());
-    paths.get(label).moveTo(x, y);
-    paths.get(label).lineTo(x + right, y + down);
+  /** @type {Outlines} */
+  const edges = new Map();
+  const height = labels.length / width;
+  /** @type {(x: number, y: number) => number} */
+  const at = (x, y) => (x >= 0 && x < width && y >= 0 && y < height ? labels[y * width + x] : 0);
+  /** The whole edge that begins at this pixel, if one does. @type {(x: number, y: number, dx: number, dy: number) => void} */
+  const trace = (x, y, dx, dy) => {
+    const label = labels[y * width + x];
+    const [alongX, alongY] = [Math.abs(dy), Math.abs(dx)];
+    /** @param {number} step */
+    const isEdge = (step) =>
+      at(x + step * alongX, y + step * alongY) === label &&
+      at(x + step * alongX + dx, y + step * alongY + dy) !== label;
+    if (isEdge(-1)) return;
+    let steps = 1;
+    while (isEdge(steps)) steps++;
+    if (!edges.has(label)) edges.set(label, []);
+    edges.get(label)?.push(x + Math.max(dx, 0), y + Math.max(dy, 0), steps * alongX, steps * alongY);
   };
-  for (let at = 0; at < labels.length; at++) {
-    const label = labels[at];
-    if (!label) continue;
-    const x = at % width;
-    const y = (at - x) / width;
-    if (x === 0 || labels[at - 1] !== label) edge(label, x, y, 0, 1);
-    if (x === width - 1 || labels[at + 1] !== label) edge(label, x + 1, y, 0, 1);
-    if (y === 0 || labels[at - width] !== label) edge(label, x, y, 1, 0);
-    if (at + width >= labels.length || labels[at + width] !== label) edge(label, x, y + 1, 1, 0);
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      const label = labels[y * width + x];
+      if (!label) continue;
+      if (at(x - 1, y) !== label) trace(x, y, -1, 0);
+      if (at(x + 1, y) !== label) trace(x, y, 1, 0);
+      if (at(x, y - 1) !== label) trace(x, y, 0, -1);
+      if (at(x, y + 1) !== label) trace(x, y, 0, 1);
+    }
   }
-  return paths;
+  return edges;
 }
 
 /**
- * Strokes outlines that are given in a picture's pixels, where that picture was drawn.
+ * Draws outlines that are given in a picture's pixels, where that picture was drawn. Rectangles on whole pixels
+ * of the screen are crisp, and without a graphics card they are several times quicker than paths.
  * @param {CanvasRenderingContext2D} context
- * @param {Map<number, Path2D>} paths
+ * @param {Outlines} edges
  * @param {DOMMatrix} placing
  * @param {(label: number) => string} colourOf
  * @param {number} lineWidth
  */
-export function stroke(context, paths, placing, colourOf, lineWidth) {
-  const byColour = new Map();
-  for (const [label, path] of paths) {
-    const colour = colourOf(label);
-    if (!byColour.has(colour)) byColour.set(colour, new Path2D());
-    byColour.get(colour).addPath(path, placing);
+export function stroke(context, edges, placing, colourOf, lineWidth) {
+  const { a: right, d: down, e: left, f: top } = context.getTransform().multiply(placing);
+  const thickness = Math.max(Math.round(lineWidth * devicePixelRatio), 1);
+  /** @type {(lines: number[], colour: string, rim: number) => void} */
+  const draw = (lines, colour, rim) => {
+    context.fillStyle = colour;
+    const before = (thickness >> 1) + rim;
+    const extra = thickness + 2 * rim;
+    for (let at = 0; at < lines.length; at += 4) {
+      const x = Math.round(left + lines[at] * right);
+      const y = Math.round(top + lines[at + 1] * down);
+      const width = Math.round(left + (lines[at] + lines[at + 2]) * right) - x;
+      const height = Math.round(top + (lines[at + 1] + lines[at + 3]) * down) - y;
+      context.fillRect(x - before, y - before, width + extra, height + extra);
+    }
+  };
+  context.save();
+  context.resetTransform();
+  // A dark rim keeps a line visible on bright ground, and what is selected goes on top.
+  for (const lines of edges.values()) draw(lines, "#00000040", 1);
+  for (const isOnTop of [false, true]) {
+    for (const [label, lines] of edges) {
+      if ((colourOf(label) === PROPOSAL) === isOnTop) draw(lines, colourOf(label), 0);
+    }
   }
-  // A dark rim keeps a line visible on bright ground.
-  Object.assign(context, { lineWidth: lineWidth + 1.6, lineCap: "square", strokeStyle: "#00000080" });
-  for (const path of byColour.values()) context.stroke(path);
-  for (const [colour, path] of byColour) {
-    if (colour !== PROPOSAL) Object.assign(context, { lineWidth, strokeStyle: colour }).stroke(path);
-  }
-  const selected = byColour.get(PROPOSAL);
-  if (selected) Object.assign(context, { lineWidth, strokeStyle: PROPOSAL }).stroke(selected);
+  context.restore();
 }
 
 /**

@@ -12,9 +12,12 @@ const WHOLE_PLANE_PIXELS = 600_000;
 const TILE = 64;
 
 export class Pane {
-  /** @type {{key: string, entry: Entry, spans: Span[], image: OffscreenCanvas, labels: Uint32Array, paths: Map<number, Path2D>} | null} */
+  /** @type {{key: string, entry: Entry, spans: Span[], image: OffscreenCanvas, labels: Uint32Array, paths: import("./drawing.js").Outlines} | null} */
   #picture = null;
+  /** @type {{key: string, entry: Entry, bytes: Promise<ArrayBuffer | null>} | null} */
+  #ahead = null;
   #caption = element("span");
+  #guides = element("div", { className: "guides" });
 
   /** @param {Axis} axis */
   constructor(axis) {
@@ -24,7 +27,7 @@ export class Pane {
     this.canvas = element("canvas", { role: "img", ariaLabel: `${NAMES[axis]} view` });
     this.slider = element("input", { type: "range", ariaLabel: `${"zyx"[axis]} plane` });
     const caption = element("figcaption", {}, element("b", {}, NAMES[axis]), " ", this.#caption);
-    byId(`pane-${axis}`).append(this.canvas, caption, this.slider);
+    byId(`pane-${axis}`).append(this.canvas, this.#guides, caption, this.slider);
     this.load = latest(() => this.#load());
   }
 
@@ -73,10 +76,16 @@ export class Pane {
     return column >= 0 && column < width ? (labels[row * width + column] ?? 0) : 0;
   }
 
-  draw() {
+  /** Shows where the cursor is, without touching the picture. */
+  point() {
     const at = scene.cursor[this.axis];
+    const [x, y] = this.middleOf(scene.cursor).map(Math.round);
+    this.#guides.style.translate = `${x}px ${y}px`;
     this.#caption.textContent = `${"zyx"[this.axis]} = ${at}`;
     Object.assign(this.slider, { max: entry().shape[this.axis] - 1, value: at });
+  }
+
+  draw() {
     const context = cleared(this.canvas);
     if (this.#picture?.entry !== entry() || !scene.mode) return;
     const { spans, image, paths } = this.#picture;
@@ -88,26 +97,24 @@ export class Pane {
       context.fillStyle = `rgb(0 0 0 / ${1 - brightness})`;
       context.fillRect(left, top, image.width * right, image.height * down);
     }
-    this.#drawGuides(context);
+    this.#drawFrame(context);
     context.save();
     decorate?.(context, this);
     context.restore();
     if (input("outlines").checked) {
-      stroke(context, paths, new DOMMatrix([right, 0, 0, down, left, top]), colour, 1.3);
+      stroke(
+        context,
+        paths,
+        new DOMMatrix([right, 0, 0, down, left, top]),
+        colour,
+        scene.scale * spacing()[2] > 5 ? 2 : 1,
+      );
     }
     if (this.axis === 0) scaleBar(context, scene.scale, unit());
   }
 
-  /** The cursor's lines, with a gap that leaves the object clear, and the region of a large stack. @param {CanvasRenderingContext2D} context */
-  #drawGuides(context) {
-    const [x, y] = this.middleOf(scene.cursor);
-    const { clientWidth, clientHeight } = this.canvas;
-    Object.assign(context, { strokeStyle: "#ffffff38", lineWidth: 1 });
-    context.stroke(
-      new Path2D(
-        `M${x - 16} ${y}H0M${x + 16} ${y}H${clientWidth}M${x} ${y - 16}V0M${x} ${y + 16}V${clientHeight}`,
-      ),
-    );
+  /** The region of a large stack. @param {CanvasRenderingContext2D} context */
+  #drawFrame(context) {
     if (!scene.corner) return;
     const [[left, top], [right, bottom]] = this.corners(region());
     context.save();
@@ -151,7 +158,10 @@ export class Pane {
     };
     const [key, of] = [JSON.stringify(request), entry()];
     if (this.#picture?.key === key && this.#picture.entry === of) return;
-    const bytes = await ask("section", request);
+    const isAhead = this.#ahead?.key === key && this.#ahead.entry === of;
+    const bytes = (isAhead && (await this.#ahead?.bytes)) || (await ask("section", request));
+    const plane = request.spans[this.axis][0];
+    const moved = plane - (this.#picture?.spans[this.axis][0] ?? plane);
     const [width, height] = [this.across, this.down].map((axis) => length(request.spans[axis]));
     const colours = edgeMap === null ? shown.map(({ colour }) => colour) : [WHITE];
     const runs = new Uint32Array(bytes.slice(colours.length * width * height));
@@ -162,7 +172,14 @@ export class Pane {
     const image = blended(new Uint8Array(bytes), colours, width, height);
     this.#picture = { key, entry: of, spans: request.spans, image, labels, paths: outlines(labels, width) };
     if (entry()) this.draw();
-    this.canvas.dataset.plane = `${request.spans[this.axis][0]}`;
-    this.canvas.dataset.overlay = request.overlay ?? "";
+    Object.assign(this.canvas.dataset, { plane, overlay: request.overlay ?? "" });
+    // Someone who scrolls will most likely go on.
+    if (Math.abs(moved) === 1 && plane + moved >= 0 && plane + moved < of.shape[this.axis]) {
+      const next = {
+        ...request,
+        spans: request.spans.with(this.axis, [plane + moved, plane + moved + 1, 1]),
+      };
+      this.#ahead = { key: JSON.stringify(next), entry: of, bytes: ask("section", next).catch(() => null) };
+    }
   }
 }

@@ -4,7 +4,6 @@ import { rgb } from "./colours.js";
 import { byId, clamp, triple, write } from "./dom.js";
 import { cleared, drawable } from "./drawing.js";
 import { onPointer } from "./gestures.js";
-import { paint, smooth } from "./raster.js";
 import { scene, spacing } from "./scene.js";
 import { ask, latest } from "./server.js";
 import { app } from "./store.js";
@@ -12,10 +11,11 @@ import { app } from "./store.js";
 export class Solid {
   #canvas = byId("solid", HTMLCanvasElement);
   #mesh = { points: new Float32Array(), faces: new Uint32Array() };
-  #box = [
-    [0, 0, 0],
-    [1, 1, 1],
-  ];
+  /** @type {number[]} */
+  #labels = [];
+  #painter = new Worker("painter.js", { type: "module" });
+  #isDragged = false;
+  #drawn = "";
   #pose = { turn: 0.5, tilt: -0.55, zoom: 1 };
   #hits = { seen: /** @type {Int32Array} */ (new Int32Array()), width: 1, density: 1 };
   #key = "";
@@ -23,6 +23,7 @@ export class Solid {
   /** @param {(voxel: Triple) => void} lookAt */
   constructor(lookAt) {
     this.load = latest(() => this.#load());
+    this.draw = latest(() => this.#draw());
     onPointer(this.#canvas, {
       click: (x, y) => {
         const { seen, width, density } = this.#hits;
@@ -32,9 +33,13 @@ export class Solid {
       drag: (right, down) => {
         this.#pose.turn -= right / 100;
         this.#pose.tilt += down / 100;
-        this.draw(1);
+        this.#isDragged = true;
+        this.draw();
       },
-      drop: () => this.draw(),
+      drop: () => {
+        this.#isDragged = false;
+        this.draw();
+      },
     });
     this.#canvas.onwheel = (event) => {
       event.preventDefault();
@@ -43,46 +48,25 @@ export class Solid {
     };
   }
 
-  /** @param {number} density Samples to a CSS pixel; more give smoother rims. */
-  draw(density = 2) {
-    const context = cleared(this.#canvas);
+  async #draw() {
     const { clientWidth, clientHeight } = this.#canvas;
-    const { points, faces } = this.#mesh;
     const colourOf = scene.mode?.colour;
-    if (!(points.length && colourOf && clientWidth && clientHeight)) return;
-    const pixels = new ImageData(clientWidth * density, clientHeight * density);
-    const seen = paint({ points: this.#projected(points, pixels), faces }, pixels, (label) =>
-      rgb(colourOf(label)),
-    );
-    this.#hits = { seen, width: pixels.width, density };
-    context.drawImage(drawable(pixels), 0, 0, clientWidth, clientHeight);
-  }
-
-  /** @param {Float32Array} points @param {ImageData} pixels */
-  #projected(points, { width, height }) {
-    const [steps, [low, high], { turn, tilt, zoom }] = [spacing(), this.#box, this.#pose];
-    const middle = triple((axis) => (low[axis] + high[axis]) / 2);
-    const [cosTurn, sinTurn, cosTilt, sinTilt] = [
-      Math.cos(turn),
-      Math.sin(turn),
-      Math.cos(tilt),
-      Math.sin(tilt),
-    ];
-    const projected = new Float32Array(points.length);
-    let reach = 0;
-    for (let at = 0; at < points.length; at += 3) {
-      const z = (points[at] - middle[0]) * steps[0];
-      const y = (points[at + 1] - middle[1]) * steps[1];
-      const x = (points[at + 2] - middle[2]) * steps[2];
-      const depth = cosTurn * z - sinTurn * x;
-      projected[at] = cosTilt * depth + sinTilt * y;
-      projected[at + 1] = cosTilt * y - sinTilt * depth;
-      projected[at + 2] = cosTurn * x + sinTurn * z;
-      reach = Math.max(reach, z * z + y * y + x * x);
-    }
-    const scale = (zoom * 0.5 * Math.min(width, height)) / Math.sqrt(reach);
-    const offsets = [0, height / 2, width / 2];
-    return projected.map((value, at) => value * scale + offsets[at % 3]);
+    if (!(colourOf && clientWidth && clientHeight)) return;
+    // Two samples to a pixel give smooth rims, and one keeps up with a drag.
+    const density = this.#isDragged ? 1 : 2;
+    const [width, height] = [clientWidth * density, clientHeight * density];
+    const colours = new Map(this.#labels.map((label) => [label, rgb(colourOf(label))]));
+    const order = { steps: spacing(), pose: this.#pose, width, height, colours };
+    const key = JSON.stringify([this.#key, order, [...colours]]);
+    if (key === this.#drawn) return;
+    this.#painter.postMessage(order);
+    /** @type {MessageEvent<{pixels: ImageData, seen: Int32Array}>} */
+    const { data } = await new Promise((resolve) => {
+      this.#painter.onmessage = resolve;
+    });
+    this.#drawn = key;
+    this.#hits = { seen: data.seen, width, density };
+    cleared(this.#canvas).drawImage(drawable(data.pixels), 0, 0, clientWidth, clientHeight);
   }
 
   /** @param {number} point */
@@ -104,15 +88,12 @@ export class Solid {
     const faces = new Uint32Array(bytes, 8 + points.byteLength, 4 * faceCount);
     this.#key = key;
     this.#mesh = { points, faces };
-    smooth(this.#mesh);
-    this.#box = [Math.min, Math.max].map((end) =>
-      triple((axis) =>
-        points.reduce((most, value, at) => (at % 3 === axis ? end(most, value) : most), points[axis]),
-      ),
-    );
-    const shown = new Set(faces.filter((_, at) => at % 4 === 3)).size;
+    this.#painter.postMessage({ mesh: this.#mesh });
+    const labels = new Set();
+    for (let at = 3; at < faces.length; at += 4) labels.add(faces[at]);
+    this.#labels = [...labels];
+    const shown = labels.size;
     write("solid-note", shown && shown < 0.95 * count ? `the nearest ${shown}` : "drag to turn");
     this.draw();
-    this.#canvas.dataset.overlay = key;
   }
 }

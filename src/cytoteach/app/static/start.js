@@ -194,7 +194,8 @@ async function begin(kind) {
   const folder = input("subfolder").checked && !byId("subfolder-row").hidden ? current().folder : null;
   const choices = { kind, entry: selected, channel: channel.selectedIndex, calibrations, folder };
   const seeds = { seed_channel: kind === "cells" ? JSON.parse(seeding.value) : null };
-  if (await change("begin", { choices: { ...choices, ...seeds } })) go("teach", app.state.place?.view);
+  const isBegun = await change("begin", { choices: { ...choices, ...seeds } });
+  if (isBegun && app.step === "start") go("teach", app.state.place?.view);
 }
 
 let lastY = "";

@@ -1,7 +1,7 @@
 // Three linked sections and the 3D view, with their toolbar.
 
 import { openChannels } from "./channels.js";
-import { byId, clamp, counted, element, input, percent, show, triple, write } from "./dom.js";
+import { byId, clamp, counted, element, input, percent, same, show, triple, write } from "./dom.js";
 import { onPointer } from "./gestures.js";
 import { Pane } from "./pane.js";
 import { followCursor, guessedSteps, region, scene, spacing, view } from "./scene.js";
@@ -21,6 +21,7 @@ const opened = {
   catalogue: /** @type {Catalogue | null} */ (null),
 };
 let fitted = true;
+let frame = 0;
 let search = 0;
 let solidTimer = 0;
 
@@ -42,8 +43,8 @@ export function useViewer(mode) {
     scene.cursor = triple((axis) => entry().shape[axis] >> 1);
     scene.corner = null;
     followCursor();
-    fitted = true;
-    openChannels();
+    fitted ||= !same(opened.entry?.shape, entry().shape);
+    openChannels(same(opened.entry?.channels, entry().channels) && opened.lesson === lesson);
   }
   Object.assign(opened, { entry: entry(), place: `${app.place}`, lesson, catalogue: app.catalogue });
   picker.selectedIndex = app.place[0];
@@ -67,10 +68,13 @@ export function lookAt(voxel) {
 
 export function refresh() {
   if (!scene.mode) return;
-  for (const pane of panes) {
-    pane.draw();
-    pane.load();
-  }
+  for (const pane of panes) pane.load();
+  for (const pane of panes) pane.point();
+  // Many things ask for this in a row, and one drawing serves them all.
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => {
+    for (const pane of scene.mode ? panes : []) pane.draw();
+  });
 }
 
 /** After the colours of objects have changed. */
@@ -105,7 +109,8 @@ function moveCursor(voxel) {
 /** @param {Axis} axis @param {number} planes */
 function step(axis, planes) {
   moveCursor(triple((each) => scene.cursor[each] + (each === axis ? planes : 0)));
-  refresh();
+  for (const pane of panes) pane.load();
+  for (const pane of panes) pane.point();
 }
 
 /** @param {number} factor @param {Triple} [about] The point that stays in its place. */
@@ -181,7 +186,7 @@ async function findObjects() {
   tell("objects");
   // Meshes wait for a pause, so that they never hold up the next answer.
   clearTimeout(solidTimer);
-  solidTimer = setTimeout(solid.load, isFirst ? 0 : 600);
+  solidTimer = setTimeout(solid.load, isFirst ? 0 : 900);
 }
 
 for (const pane of panes) {
