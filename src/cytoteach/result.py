@@ -14,6 +14,7 @@ from cytoteach.model import Appearance, Findings, Model
 from cytoteach.objects import Body
 from cytoteach.stack import Stack, Volume
 from cytoteach.stored import PathLike
+from cytoteach.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,6 +92,15 @@ class Result:
         from cytoteach.saving import save_alone
 
         return save_alone(self, Path(folder), name, labels, meshes)
+
+    def __repr__(self) -> str:
+        return f"<Result with {counted(len(self.bodies), 'object')} in {self.stack!r}>"
+
+    def _repr_png_(self) -> bytes:
+        """How a notebook shows it."""
+        from cytoteach.draw import overview_png
+
+        return overview_png(self.stack, self.lazy_labels)
 
     @cached_property
     def _by_label(self) -> dict[int, Body]:

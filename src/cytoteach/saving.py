@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from cytoteach.draw import overview
+from cytoteach.draw import overview_png
 from cytoteach.errors import CytoteachError
 from cytoteach.io.readers import READERS
 from cytoteach.io.tables import write_table
@@ -86,7 +86,7 @@ def save(
     """Write the files of `result`, and last its record."""
     stack = result.stack
     # All reading comes first, so that a file that turns out to be damaged leaves nothing behind.
-    columns, picture = result.columns, overview(stack, result.lazy_labels)
+    columns, picture = result.columns, overview_png(stack, result.lazy_labels)
     with suppress(OSError):  # An earlier record must not vouch for files that are half replaced.
         (folder / f"{name}{RECORD_SUFFIX}").unlink()
     files = []
@@ -97,7 +97,7 @@ def save(
     table = write_table(folder / f"{name}{TABLE_SUFFIX}", place_of(stack, origin.file), columns).name
     files += [table, name + OVERVIEW_SUFFIX]
     with replacing(folder / files[-1]) as draft:
-        picture.save(draft, "PNG", compress_level=1)
+        draft.write_bytes(picture)
     if meshes:
         files.append(name + MESHES_SUFFIX)
         unit = "micrometres" if is_calibrated(stack.voxel_size) else "voxels"

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from cytoteach.errors import CytoteachError
+from cytoteach.wording import voxel_text
 
 Box = tuple[slice, slice, slice]
 Triple = tuple[float, float, float]
@@ -113,6 +114,8 @@ class Stack:
         All channels, for measuring; `channel` is the index of `data` among them.
     source : Source
         The file that it came from.
+
+    Each parameter is also an attribute. `voxel_size` is always three steps.
     """
 
     def __init__(
@@ -132,10 +135,16 @@ class Stack:
         named = {str(name).lower(): name for name in getattr(data, "dims", ()) if isinstance(name, str)}
         if set(named) == set("zyx"):  # An xarray knows its own order.
             data = cast(Any, data).transpose(*(named[axis] for axis in "zyx"))
+        if channels and not (
+            0 <= channel < len(channels) and all(tuple(c.data.shape) == tuple(data.shape) for c in channels)
+        ):
+            raise CytoteachError(
+                f"All channels must have the shape {data.shape}, and channel= must be one of them."
+            )
         self.data = data
         self.voxel_size = checked_voxel_size(voxel_size)
         self.channels = tuple(channels) or (Channel("", data),)
-        self.channel = channel
+        self.channel = channel if channels else 0
         self.source = source
 
     @property
@@ -160,6 +169,19 @@ class Stack:
         for z in np.unique(np.linspace(0, depth - 1, 9).astype(int)):
             digest.update(self.read((slice(z, z + 1), rows, columns)).astype("<f4").tobytes())
         return digest.hexdigest()[:24]
+
+    def __repr__(self) -> str:
+        channel = self.channels[self.channel].name or self.channel
+        return (
+            f"<Stack of {' × '.join(map(str, self.shape))} {np.dtype(self.data.dtype).name} voxels, "
+            f"voxel size {voxel_text(self.voxel_size)}, channel {channel}>"
+        )
+
+    def _repr_png_(self) -> bytes:
+        """How a notebook shows it."""
+        from cytoteach.draw import overview_png
+
+        return overview_png(self)
 
 
 def checked_voxel_size(voxel_size: Sequence[float | None] | None) -> VoxelSize:

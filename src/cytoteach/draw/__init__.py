@@ -1,5 +1,5 @@
 """Pictures of stacks and their objects."""
 
-from cytoteach.draw.overview import overview
+from cytoteach.draw.overview import overview, overview_png
 
-__all__ = ["overview"]
+__all__ = ["overview", "overview_png"]

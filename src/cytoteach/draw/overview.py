@@ -1,5 +1,6 @@
 """Three sections through a stack, in true proportions, with the outlines of its objects."""
 
+import io
 import math
 from functools import cache
 from typing import Any
@@ -34,16 +35,18 @@ _BRIGHTEST = 50
 """Of the image. On white, outlines would vanish."""
 _SIDE_PIXELS = (440, 1200)
 _MOST_OBJECTS_ACROSS = 60
+_WIDEST_WITH_NO_OBJECTS = 4096
 _BOLD_FROM_PIXELS = 60
 """Wider objects get outlines of two pixels."""
 _GAP, _CAPTION = 10, 22
 
 
-def overview(stack: Stack, labels: LabelVolume) -> Image.Image:
+def overview(stack: Stack, found: LabelVolume | None = None) -> Image.Image:
     """The xy, xz and yz sections that cut the most objects. Only these are read and painted.
 
     Of a stack so large that its outlines would be specks, they show the part with the most objects.
     """
+    labels = LabelVolume([], stack.shape) if found is None else found
     voxel = _proportions(stack, labels)
     window, boxes = _window(labels, voxel)
     z, y, x = at = [_busiest(boxes[:, :, axis], window[axis]) for axis in range(3)]
@@ -74,17 +77,25 @@ def overview(stack: Stack, labels: LabelVolume) -> Image.Image:
         picture.paste(Image.frombytes("P", size, panel.tobytes()), (left, top))
         _write(picture, caption, left, top - _CAPTION + 4)
     bottom, count = picture.height - _CAPTION - 2, counted(len(labels.bodies), "object")
-    _write(picture, count, min(right, picture.width - 8 * len(count)), bottom)
+    if found is not None:
+        _write(picture, count, min(right, picture.width - 8 * len(count)), bottom)
     _scale_bar(picture, bottom, width / shape[2], stack.voxel_size[2])
     picture.putpalette(_PALETTE)
     return picture
+
+
+def overview_png(stack: Stack, found: LabelVolume | None = None) -> bytes:
+    """The `overview` as the content of a file."""
+    overview(stack, found).save(content := io.BytesIO(), "PNG", compress_level=1)
+    return content.getvalue()
 
 
 def _window(labels: LabelVolume, voxel: NDArray[np.float64]) -> tuple[list[slice], NDArray[np.int64]]:
     """The part to show, and the boxes of the objects in it."""
     boxes, shape = labels.boxes, np.array(labels.shape)
     if not len(boxes):
-        return [slice(0, side) for side in labels.shape], boxes
+        sides = np.minimum(shape, _WIDEST_WITH_NO_OBJECTS)
+        return list(box_at((shape - sides) // 2, sides)), boxes
     widest = max(_MOST_OBJECTS_ACROSS * np.median(boxes[:, 1, 2] - boxes[:, 0, 2]), _SIDE_PIXELS[1])
     sides = np.minimum(np.ceil(widest / voxel).astype(int), shape)
     centres = boxes.sum(axis=1) // 2
