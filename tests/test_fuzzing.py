@@ -1,6 +1,6 @@
 """A damaged model, lesson or seed file gives a refusal or a sound result, and nothing else.
 
-Each run tries the same few cases. FUZZ_CASES=2000 makes it a longer search.
+Each run tries the same few cases. FUZZ_CASES=2000 makes it a longer search, and FUZZ_SEED=1 another one.
 """
 
 import copy
@@ -13,11 +13,14 @@ import numpy as np
 import pytest
 
 import cytoteach as ct
-from cytoteach.io.seeds import read_seeds
+from cytoteach.corrections import Correction
+from cytoteach.io.seeds import SeedTable
+from cytoteach.objects import Outline
 from cytoteach.simulate.nuclei import example_stack
 from cytoteach.simulate.protoplasts import protoplasts
 
 CASES = int(os.environ.get("FUZZ_CASES", 40))
+SEED = int(os.environ.get("FUZZ_SEED", 0))
 ODD_VALUES = (None, True, 0, -1, 3, 10**6, 10**30, 1e-30, -1e30, 1e300, float("nan"), "", "x", "\0", [], {})
 SEED_FILES = (
     b"z,y,x\n1,2,3\n4.5,10,20\n",
@@ -50,6 +53,9 @@ def damaged(document, rng):
         old = parent[key]
         alike = [old[: len(old) // 2], old[::-1], old * 2] if isinstance(old, str | list) else []
         alike += [-old, old * 1000, old + 50] if isinstance(old, int | float) else []
+        if old and isinstance(old, str):  # One letter, often near an end, where a network has its graph.
+            at = int(len(old) * rng.betavariate(0.15, 0.15)) % len(old)
+            alike += [old[:at] + rng.choice("AQgw_") + old[at + 1 :]] * 3
         parent[key] = new = rng.choice(alike if alike and rng.random() < 0.4 else ODD_VALUES)
         if rng.random() < 0.1:
             del parent[key]
@@ -76,13 +82,14 @@ def check_sound(result):
     assert result.table["score"].between(0, 1).all()
 
 
-@pytest.fixture(scope="module", params=["network", "planes", "rays"])
+@pytest.fixture(scope="module", params=["network", "planes", "rays", "flow"])
 def lesson(request):
     """A lesson with several kinds of action."""
-    if request.param == "rays":
-        lesson = ct.CellLesson()
+    if request.param in ("rays", "flow"):
+        lesson = ct.CellLesson(method=request.param)
         clusters = lesson.add_sample(protoplasts("cyt", seed=0, cells=1, radius_um=(5, 6))[0])
         lesson.choose([cluster for cluster in clusters if cluster.suggested])
+        lesson.accept(lesson.sample, lesson.preview())
         return lesson
     whole, truth = example_stack()
     box = np.s_[12:28, 40:110, 40:110]
@@ -91,6 +98,8 @@ def lesson(request):
         lesson.answer(lesson.ask(), verdict)
     lesson.point_at(0, np.argwhere(truth[box])[0])
     lesson.add_labels(0, truth[box] == truth[box].max())
+    gone, kept = map(Outline.of_body, lesson.found(0).bodies[:2])
+    lesson.record(Correction(stack=lesson.stacks[0].fingerprint, removed=(gone,), kept=(kept,)))
     lesson.answer(lesson.ask(), "merged")
     lesson.undo()
     return lesson
@@ -102,9 +111,8 @@ def test_models(lesson, tmp_path):
 
     lesson.model.save(path := tmp_path / "a.model.json")
     use(path)
-    assert not (faults := faults_of(damaged(json.loads(path.read_text()), random.Random(0)), path, use)), (
-        "\n".join(faults)
-    )
+    document = json.loads(path.read_text())
+    assert not (faults := faults_of(damaged(document, random.Random(SEED)), path, use)), "\n".join(faults)
 
 
 def test_lessons(lesson, tmp_path):
@@ -116,12 +124,12 @@ def test_lessons(lesson, tmp_path):
     lesson.save(path := tmp_path / "a.lesson.json")
     document = json.loads(path.read_text())
     use(path)
-    assert not (faults := faults_of(damaged(document, random.Random(0)), path, use)), "\n".join(faults)
+    assert not (faults := faults_of(damaged(document, random.Random(SEED)), path, use)), "\n".join(faults)
 
 
 @pytest.mark.parametrize("whole", SEED_FILES, ids=["plain", "semicolons", "napari", "cell counter"])
 def test_seed_files(whole, tmp_path):
-    stack, rng = ct.Stack(np.zeros((8, 30, 40)), voxel_size=(2, 0.5, 0.5)), random.Random(0)
+    stack, rng = ct.Stack(np.zeros((8, 30, 40)), voxel_size=(2, 0.5, 0.5)), random.Random(SEED)
     odd = (b"", b"\0", b"\xff", b"\n", b"\r", b'"', b",", b";", b"-", b"<", b"e999", b"nan", b"9" * 5000)
 
     def cases():
@@ -131,7 +139,7 @@ def test_seed_files(whole, tmp_path):
             yield content, repr(content)[:100]
 
     def use(path):
-        points = read_seeds(path, stack)
+        points = SeedTable(path).points(stack)
         assert points.shape[1] == 3
         assert ((points >= -0.5) & (points <= stack.shape)).all()
 
