@@ -1,5 +1,6 @@
 """Samples, choices, undo, mending, and what is stored."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -121,3 +122,29 @@ def test_each_step_out_of_order_is_refused():
     lesson.choose([])
     with pytest.raises(ct.CytoteachError, match="No cluster has been chosen"):
         _ = lesson.model
+
+
+def test_a_model_of_version_1_opens_whole_and_finds_its_cells():
+    stored = json.loads((STORED / "cells.model.json").read_bytes())
+    model = ct.load_model(STORED / "cells.model.json")
+    assert {
+        "format": "cytoteach-model",
+        "version": 1,
+        **model.model_dump(mode="json", exclude_unset=True),
+    } == stored
+    stack = ct.Stack(np.load(next(STORED.glob("*.stacks/*.npy"))), voxel_size=(1, 0.5, 0.5))
+    assert ct.segment(stack, model).table["volume_um3"].tolist() == pytest.approx([524, 524], rel=0.1)
+
+
+def test_a_lesson_of_version_1_opens_whole():
+    stored = json.loads((STORED / "cells.lesson.json").read_bytes())
+    lesson = ct.open_lesson(STORED / "cells.lesson.json")
+    for name in ("actions", "undone"):
+        assert [each.model_dump(mode="json", exclude_unset=True) for each in getattr(lesson, name)] == stored[
+            name
+        ]
+    assert lesson.model == ct.load_model(STORED / "cells.model.json")
+    kept, _ = ct.segment(
+        lesson.sample, lesson.model, seeds=lesson.seeds, corrections=lesson.corrections
+    ).bodies
+    assert kept.surface == lesson.corrections[0].kept[0].surface

@@ -29,7 +29,9 @@ def agreed_bins(evidence: Floats, growth: float, stiffness: float, sweeps: int =
 
 def passed(evidence: Floats) -> Floats:
     """For each bin, the strongest edge well inside it: the ray has probably left its cell there."""
-    return np.pad(np.maximum.accumulate(evidence, 1), ((0, 0), (_WALL_BINS, 0)))[:, :-_WALL_BINS]
+    strongest = np.zeros_like(evidence)
+    np.maximum.accumulate(evidence[:, :-_WALL_BINS], 1, out=strongest[:, _WALL_BINS:])
+    return strongest
 
 
 @cache

@@ -12,12 +12,13 @@ from cytoteach.cells.grid import Pyramid
 from cytoteach.cells.hough import RADIUS_VOXELS, sphere_centres
 from cytoteach.cells.sketch import Sketch, sketched
 from cytoteach.harmonics import Floats
+from cytoteach.surface import Surface
 from cytoteach.threads import Progress, in_parallel, part, silent
 
 Range = tuple[float, float]
 """The least and the greatest radius."""
 
-LEAST_QUALITY = 0.45
+LEAST_QUALITY, _CLEAR_QUALITY = 0.45, 0.55
 _SIZE_SPREAD = 3
 """What is this many times narrower than the typical cell of its stack is taken for debris."""
 _TILE_RADII = 16
@@ -35,7 +36,9 @@ def detected(pyramid: Pyramid, radii: Range, progress: Progress = silent) -> lis
         tiles = in_parallel(
             partial(_centres_in, pyramid, radius), _tiles(pyramid, radius), part(stage, 0, 0.5)
         )
-        centres = list(np.concatenate(tiles))
+        # What lies in a clear cell of twice this size is one of its organelles.
+        hosts = [each for each in kept if each.quality > _CLEAR_QUALITY and each.radius > 2 * radius]
+        centres = _outside(np.concatenate(tiles), hosts)
         sketches = in_parallel(partial(sketched, pyramid, radius=radius), centres, part(stage, 0.5, 1))
         proposed += [each for each in sketches if each.quality > LEAST_QUALITY and _within(each, radii)]
         kept = _without_rivals(proposed)
@@ -67,6 +70,20 @@ def around_seed(pyramid: Pyramid, seed: Floats, others: Floats, radii: Range) ->
         return alone, _within(sketch, radii), sketch.merit
 
     return max(sketches, key=rank)
+
+
+def repeats(surfaces: Sequence[Surface], scores: Sequence[float]) -> set[int]:
+    """The indices of surfaces whose centres lie in a better one: a flat cell is detected at both ends."""
+    centres, dropped = np.array([surface.centre for surface in surfaces]), set[int]()
+    near = nearest_others(centres, 6)
+    merits = [score * surface.radius**2 for surface, score in zip(surfaces, scores, strict=True)]
+    for own in sorted(range(len(surfaces)), key=lambda i: -merits[i]):
+        if own not in dropped:
+            reached = surfaces[own].reached(centres[near[own]] / surfaces[own].spacing)
+            dropped |= {
+                i for i, far in zip(near[own], reached, strict=True) if far < 1 and merits[i] <= merits[own]
+            }
+    return dropped
 
 
 def nearest_others(points: Floats, count: int = 16) -> list[list[int]]:
@@ -110,6 +127,18 @@ def _centres_in(pyramid: Pyramid, radius: float, tile: tuple[Floats, Floats]) ->
     grid = pyramid.around(middle, reach, radius / RADIUS_VOXELS).crop(middle - reach, middle + reach)
     centres = sphere_centres(grid, radius)
     return centres[np.all((centres >= tile[0]) & (centres < tile[1]), axis=1)]
+
+
+def _outside(points: Floats, sketches: list[Sketch]) -> list[Floats]:
+    free = np.ones(len(points), bool)
+    if sketches and len(points):
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points)
+        for sketch in sketches:
+            near = tree.query_ball_point(sketch.centre, sketch.radii.max())
+            free[near] &= sketch.reached(points[near]) > 1
+    return list(points[free])
 
 
 def _without_rivals(sketches: list[Sketch]) -> list[Sketch]:

@@ -86,11 +86,12 @@ class Pyramid:
         if np.max(reach) > _MARGIN * size:
             return self._read(centre - reach, centre + reach, size)
         place = np.floor(centre / (_TILE * size))
+        margin = _MARGIN if np.max(reach) > _MARGIN / 2 * size else _MARGIN / 2
         with self._lock:
-            key = (level, *place)
+            key = (level, margin, *place)
             if (tile := self._tiles.pop(key, None)) is None:
-                low = (place * _TILE - _MARGIN) * size
-                tile = self._read(low, low + (_TILE + 2 * _MARGIN) * size, size)
+                low = (place * _TILE - margin) * size
+                tile = self._read(low, low + (_TILE + 2 * margin) * size, size)
             self._tiles[key] = tile
             while (
                 sum(each.values.size for each in self._tiles.values()) > 2 * LEVEL_VOXELS

@@ -10,7 +10,7 @@ from cytoteach.kernels import kernel
 
 RADIUS_VOXELS = 5
 """A sphere is sought on the grid on which its radius is this many voxels."""
-LEAST_VOTES = 2.2
+LEAST_VOTES = 1.6
 """Per voxel. A round cell gets about 10, and noise about 1."""
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from cytoteach.cells import rays
 from cytoteach.cells.bodies import bodies_of
+from cytoteach.cells.detection import repeats
 from cytoteach.cells.edges import Edge, EdgeFilter
 from cytoteach.cells.grid import Grid
 from cytoteach.cells.survey import Scale, Survey, surveyed
@@ -62,6 +63,8 @@ class CellModel(Model):
         )
         if survey.labels is None:
             fits = [(surface, held, seen) for surface, held, seen in fits if held > LEAST_SUPPORT * seen]
+            dropped = repeats([fit[0] for fit in fits], [fit[1] for fit in fits])
+            fits = [fit for i, fit in enumerate(fits) if i not in dropped]
         labels = survey.labels or range(1, len(fits) + 1)
         bodies = bodies_of(
             labels, [fit[0] for fit in fits], [fit[1] for fit in fits], survey.pyramid.stack.shape
@@ -83,7 +86,7 @@ class CellModel(Model):
         guess = rays.Guess(survey.centres[cell], survey.sketches[cell].radius)
         search = survey.pyramid, guess, survey.centres[survey.neighbours[cell]], edges, self.boundary
         if self.method == "rays":
-            seen, coefficients = rays.outlined(*search)
+            seen, coefficients = rays.outlined(*search, seeded=survey.labels is not None)
         else:
             seen, coefficients = rays.sighted(*search), self._flowed(survey, cell)
         spacing = survey.pyramid.spacing

@@ -83,12 +83,14 @@ class Sightings:
 
 
 def outlined(
-    pyramid: Pyramid, guess: Guess, others: Floats, edges: EdgeFilter, boundary: Boundary
+    pyramid: Pyramid, guess: Guess, others: Floats, edges: EdgeFilter, boundary: Boundary, *, seeded: bool
 ) -> tuple[Sightings, Floats]:
     """A cell's sightings and its coefficients about their centre. `others` are its neighbours' centres.
 
     Smoothness is judged against the guess, so a flat or long cell is fitted again with its own proportions.
+    The centre of a `seeded` cell keeps clear of the others, which would else share one outline with it.
     """
+    start, room = guess.centre, np.linalg.norm(others - guess.centre, axis=1).min(initial=np.inf)
     for _ in range(_PASSES):
         seen = sighted(pyramid, guess, others, edges, boundary)
         coarse = max(seen.step, guess.radius / 40)
@@ -98,7 +100,10 @@ def outlined(
         change = np.abs(np.log(better.radii(_PATCHES) / better.radius * guess.radius / guess.radii(_PATCHES)))
         if change.max() < math.log(_STILL_ROUND):
             break
-        guess = Guess(np.clip(better.centre, pyramid.low, pyramid.high), better.radius, better.squeeze)
+        centre = (
+            guess.centre if seeded and np.linalg.norm(better.centre - start) > room / 4 else better.centre
+        )
+        guess = Guess(np.clip(centre, pyramid.low, pyramid.high), better.radius, better.squeeze)
     return seen, coefficients
 
 
