@@ -23,7 +23,7 @@ def install(target: str) -> None:
     stamp = VENV / f"installed-{hashlib.sha256(recipe + target.encode()).hexdigest()[:16]}"
     if stamp.exists():
         return
-    print(f"Installing cytoteach into {VENV}. This happens once and takes a minute or two.", flush=True)
+    print(f"Installing cytoteach into {VENV}. This happens once and takes a few minutes.", flush=True)
     for step in (
         [sys.executable, "-m", "venv", VENV],
         [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-c", PINS, "-e", target],
