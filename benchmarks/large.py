@@ -7,6 +7,7 @@ FOLDER needs 8 GB. Inputs that are already there are used again.
 
 import argparse
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def main() -> None:
     parser.add_argument("--shape", nargs=3, type=int, default=(64, 4096, 4096))
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=("nuclei", "cells"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--copies", type=int, default=1, help="run a folder with so many copies of a TIFF")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     for kind, ending in itertools.product(args.kinds, args.formats):
@@ -32,9 +34,15 @@ def main() -> None:
         if kind == "cells":
             cell_lesson().model.save(model := args.folder / "cells.model.json")
             options += ["--model", model]
+        if args.copies > 1:
+            shutil.rmtree(copies := args.folder / "copies", ignore_errors=True)
+            copies.mkdir()
+            for number in range(args.copies):
+                (copies / f"{number}.tif").hardlink_to(path)
+            path = copies
         shutil.rmtree(out := args.folder / "out", ignore_errors=True)
         cost = cytoteach("segment", path, "-o", out, *options)
-        found = next(line for line in cost.output.splitlines() if " in 1 stack" in line).split(" in ")[0]
+        found = re.findall(r"\S+ objects? in \d+ stacks?", cost.output)[-1]
         print(f"{path.name}: {found}, {cost}", flush=True)
 
 

@@ -41,7 +41,9 @@ def test_an_untaught_model_compares_a_stack_with_the_others(tmp_path):
     (odd,) = sections(segment_files(tmp_path, tmp_path / "out", Threshold()))["Check these first"].split(
         "<li>"
     )[1:]
-    assert re.search(r"0.tif.*No object was found.*lower than in most of the other stacks", odd)
+    assert re.search(
+        r"0.tif.*No object was found.*most of the other stacks, its contrast is .* times lower", odd
+    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows forbids these names")

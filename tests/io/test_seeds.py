@@ -3,9 +3,9 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import REAL_FILES, needs_real_files, noise, write_ome
+from samples import CENTRES, REAL_FILES, Threshold, needs_real_files, noise, nuclei, write_ome
 
-from cytoteach import CytoteachError, Stack, open_stack
+from cytoteach import CytoteachError, Stack, open_stack, segment_files
 from cytoteach.io.seeds import SeedTable, read_seeds
 from cytoteach.stack import Channel
 
@@ -139,6 +139,13 @@ def test_one_table_serves_several_files_and_time_points(tmp_path):
         "file,time,z_vox,y_vox,x_vox\na.tif,1,1,1,1\nb.tif,0,2,2,2\nb.tif,1,3,3,3\n"
     )
     assert SeedTable(tmp_path / "a.csv").points(open_stack(path, time=1), times=2).tolist() == [[3, 3, 3]]
+
+
+def test_a_table_of_results_is_a_seed_table(tmp_path):
+    path = write_ome(tmp_path / "a.tif", nuclei())
+    assert np.array_equal(
+        read_seeds(segment_files(path, tmp_path / "out", Threshold()).table, open_stack(path)), CENTRES
+    )
 
 
 @needs_real_files

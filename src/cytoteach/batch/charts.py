@@ -32,8 +32,8 @@ def histogram(bins: Counter[int], everywhere: Counter[int]) -> str:
         for bar, number in sorted(bars.items())
     ]
     octaves = (high - low) / BINS_PER_OCTAVE
-    for power in range(-20, 30):
-        for digit in (1, 2, 5) if octaves < 8 else (1,):
+    for power in range(-24, 30, math.ceil(octaves / 20)):
+        for digit in (1, 2, 5) if octaves < 11 else (1,):
             x = (BINS_PER_OCTAVE * math.log2(value := digit * 10.0**power) - low) * scale
             if 12 < x < _WIDTH - 12:
                 text = f"{value:,.0f}" if 1 <= value < 1e6 else f"{value:g}"

@@ -8,36 +8,17 @@ from cytoteach.records import Count
 
 _FEWEST_TO_COMPARE = 4
 # What is compared, by which factor it may leave the usual range, and how to say that it is below or above.
-_TRAITS: tuple[tuple[Callable[[Appearance], float | None], float, str, str], ...] = (
-    (
-        lambda look: look.diameter_um,
-        1.5,
-        "Its objects are {:.1f} times narrower",
-        "Its objects are {:.1f} times wider",
-    ),
-    (
-        lambda look: look.contrast,
-        3,
-        "Its contrast is {:.1f} times lower",
-        "Its contrast is {:.1f} times higher",
-    ),
-    (
-        lambda look: look.voxel_size[2],
-        2,
-        "Its pixels are {:.1f} times finer",
-        "Its pixels are {:.1f} times coarser",
-    ),
-    (
-        lambda look: look.voxel_size[0],
-        2,
-        "Its z step is {:.1f} times finer",
-        "Its z step is {:.1f} times coarser",
-    ),
+_TRAITS: tuple[tuple[Callable[[Appearance], float | None], float, str, str, str], ...] = (
+    (lambda look: look.diameter_um, 1.5, "objects are", "narrower", "wider"),
+    (lambda look: look.contrast, 3, "contrast is", "lower", "higher"),
+    (lambda look: look.voxel_size[2], 2, "pixels are", "finer", "coarser"),
+    (lambda look: look.voxel_size[0], 2, "z step is", "finer", "coarser"),
     (
         lambda look: None if look.diameter_um else look.width_vox,
         1.5,
-        "Its objects are {:.1f} times narrower, in pixels,",
-        "Its objects are {:.1f} times wider, in pixels,",
+        "objects, in pixels, are",
+        "narrower",
+        "wider",
     ),
 )
 
@@ -58,13 +39,16 @@ class Usual:
                 self.ranges.append(None)
 
     def doubts(self, count: Count) -> list[str]:
-        """A sentence for each way in which a stack stands out."""
+        """Sentences on how a stack stands out."""
         found = [] if count.objects else ["No object was found."]
-        for (trait, tolerance, below, above), usual in zip(_TRAITS, self.ranges, strict=True):
+        unlike = []
+        for (trait, tolerance, what, below, above), usual in zip(_TRAITS, self.ranges, strict=True):
             if usual and (value := trait(count.appearance)) and value > 0:
-                for factor, sentence in ((usual[0] / value, below), (value / usual[1], above)):
+                for factor, way in ((usual[0] / value, below), (value / usual[1], above)):
                     if factor > tolerance:
-                        found.append(f"{sentence.format(factor)} than in {self.whose}.")
+                        unlike.append(f"its {what} {factor:,.{int(factor < 10)}f} times {way}")
+        if unlike:
+            found.append(f"Compared with {self.whose}, {'; '.join(unlike)}.")
         if 4 * count.saturated > count.objects:
             found.append(
                 f"{count.saturated:,} of its objects are saturated, so their intensities read too low."
