@@ -1,7 +1,7 @@
 """Rebuild the built-in model from the simulator alone.
 
-python training/build.py            # as shipped
-python training/build.py --steps 400000 --batch 16 --device cuda
+python training/build.py    # as shipped
+python training/build.py --steps 30000 --batch 64 --workers 14 --device cuda
 """
 
 import argparse
@@ -22,7 +22,7 @@ BUILT_IN = Path(__file__).parents[1] / "src/cytoteach/nuclei/built_in.model.json
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=18000, help="of the network; 0 keeps the one in OUT")
+    parser.add_argument("--steps", type=int, default=12000, help="of the network; 0 keeps the one in OUT")
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")

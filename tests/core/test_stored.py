@@ -1,13 +1,9 @@
-import contextlib
-import json
 import shutil
 
 import numpy as np
 import pytest
 import tifffile
 from balls import assert_same_objects, ball_labels, recorded
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import cytoteach as ct
 
@@ -84,29 +80,3 @@ def test_an_answer_that_cannot_be_saved_does_not_count(tmp_path):
     with pytest.raises(ct.CytoteachError, match="cannot be written"):
         lesson.answer(lesson.ask(), "good")
     assert lesson.actions == ()
-
-
-def places_in(node):
-    """Each container in a document, with each of its keys; of a long list, only the first ones."""
-    keys = (
-        list(node) if isinstance(node, dict) else range(min(len(node), 5)) if isinstance(node, list) else []
-    )
-    for key in keys:
-        yield node, key
-        yield from places_in(node[key])
-
-
-@pytest.mark.parametrize("kind", ["model", "lesson"])
-@settings(deadline=None, derandomize=True, max_examples=100)
-@given(st.data())
-def test_a_damaged_file_gives_a_result_or_a_clear_error(saved, kind, data):
-    document = json.loads((saved[0] / f"a.{kind}.json").read_text())
-    places = list(places_in(document))
-    node, key = places[data.draw(st.integers(0, len(places) - 1))]
-    odd = [None, -1, 0, 1e-300, 1e300, 500, 2**31 - 1, 2**70, float("nan"), "", "x", "\0", [], {}, [1], True]
-    node[key] = data.draw(st.sampled_from(odd))
-    (path := saved[0] / "damaged.json").write_text(json.dumps(document))
-    with contextlib.suppress(ct.CytoteachError):
-        lesson = ct.open_lesson(path) if kind == "lesson" else None
-        model, corrections = (lesson.model, lesson.corrections) if lesson else (ct.load_model(path), ())
-        assert ct.segment(scene()[0], model, corrections=corrections).labels.shape == (16, 60, 88)

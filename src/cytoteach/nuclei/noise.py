@@ -30,6 +30,9 @@ def has_structure(
 
 
 def _alike(image: NDArray[np.float64]) -> bool:
-    excess = image - image.mean()
+    """Flicker between planes and an even slope of the light are no specimen."""
+    excess = image - image.mean((1, 2), keepdims=True)
+    for ramp in np.indices(image.shape)[1:] - np.reshape(image.shape[1:], (2, 1, 1, 1)) / 2 + 0.5:
+        excess -= ramp * (ramp * excess).sum() / max((ramp**2).sum(), 1)
     products = np.append(excess[:, 1:] * excess[:, :-1], excess[:, :, 1:] * excess[:, :, :-1])
     return bool(products.sum() > _STANDARD_ERRORS * np.sqrt(len(products)) * np.mean(excess**2))

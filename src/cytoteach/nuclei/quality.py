@@ -55,7 +55,8 @@ def expected_f1(taught: Sequence[Teaching], chances: Floats, kept: NDArray[np.bo
         return None
     asked, everywhere = _terms(np.array([each.chance for each in answers])), _terms(chances)
     weights = 0.5 ** (np.arange(len(answers))[::-1] / _HALF_LIFE)
-    fitted, _ = logistic_fit(asked, asked[:, 1], rightness(answers), weights, np.array([1.0, 0.4]))
+    evidence = _terms(rightness(answers))[:, 1]
+    fitted, _ = logistic_fit(asked, asked[:, 1], evidence, weights, np.array([1.0, 0.4]))
     right = chance(everywhere[:, 1] + everywhere @ fitted)
     return float(2 * right[kept].sum() / (kept.sum() + right.sum()))
 

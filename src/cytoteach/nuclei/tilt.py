@@ -63,15 +63,19 @@ def chance(scores: NDArray[np.floating]) -> Floats:
 
 
 def logistic_fit(
-    terms: Floats, offsets: Floats, targets: Floats, weights: Floats, spreads: Floats
+    terms: Floats, offsets: Floats, evidence: Floats, weights: Floats, spreads: Floats
 ) -> tuple[Floats, Floats]:
-    """Logistic regression with Gaussian priors about 0: the weights, and their covariance."""
+    """Logistic regression with Gaussian priors about 0: the weights, and their covariance.
+
+    In place of a label, each example has `evidence`: the log odds that it adds to what the model expects.
+    """
     fitted, prior = np.zeros(len(spreads)), np.diag(spreads**-2.0)
     # The curvature is bounded by that at even odds, so steps with this bound never overshoot.
     bound = np.linalg.inv(prior + terms.T * weights / 4 @ terms)
     for _ in range(60):
+        scores = offsets + terms @ fitted
         fitted += bound @ (
-            terms.T @ (weights * (targets - chance(offsets + terms @ fitted))) - prior @ fitted
+            terms.T @ (weights * (chance(scores + evidence) - chance(scores))) - prior @ fitted
         )
     expected = chance(offsets + terms @ fitted)
     curvature: Floats = prior + terms.T * (weights * expected * (1 - expected)) @ terms
@@ -88,11 +92,11 @@ class Tilt(Record):
 
     @classmethod
     def fitted(
-        cls, features: Features, prior: Floats, targets: Floats, weights: Floats
+        cls, features: Features, prior: Floats, evidence: Floats, weights: Floats
     ) -> tuple[Self, Floats]:
         """The tilt that best explains some examples, and the covariance of its weights."""
         found, doubt = logistic_fit(
-            quantities(features, prior), prior, targets, weights, np.array([*SPREADS.values()])
+            quantities(features, prior), prior, evidence, weights, np.array([*SPREADS.values()])
         )
         return cls(weights=tuple(found.round(4).tolist())), doubt
 

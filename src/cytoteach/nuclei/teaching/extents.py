@@ -24,8 +24,8 @@ _SURPRISES = 0.25
 """The share of verdicts that no setting explains: slips, and outlines that are wrong in another way."""
 
 
-def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -> Floats:
-    """The log likelihood of each setting, given a verdict on an outline of `node` (None: a true one)."""
+def likelihoods(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -> Floats:
+    """For each setting, the chance of a verdict on an outline of the nucleus `node` (None: a true one)."""
     stretches = np.exp(_STEP_XY * np.stack(np.meshgrid(2 * _Z, _XY, indexing="ij"), -1).reshape(-1, 2))
     every = 1 + 2 * (
         np.array(outline.shape) // 40
@@ -39,11 +39,11 @@ def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -
     )
     iou = shared / (sizes + size - shared)
     if verdict is None:
-        table = np.log(0.1 + np.exp(10 * (iou - iou.max())))
+        table = 0.1 + np.exp(10 * (iou - iou.max()))
     else:
         good, small = chance((iou - _GOOD_IOU) / 0.06), chance(np.log(sizes / size) / 0.12)
         likelihood = {"good": good, "too_small": (1 - good) * small, "too_large": (1 - good) * (1 - small)}
-        table = np.log(_SURPRISES / 3 + (1 - _SURPRISES) * likelihood[verdict])
+        table = _SURPRISES / 3 + (1 - _SURPRISES) * likelihood[verdict]
     shift = np.round(_SETTINGS[:, 2] * pool.log_brightness[node]).astype(int)
     z, xy = (
         np.clip(_SETTINGS[:, axis] + shift, each[0], each[-1]) - each[0]
@@ -55,11 +55,17 @@ def evidence(pool: Pool, node: int, outline: Outline, verdict: Verdict | None) -
 class Belief:
     """The posterior over the settings."""
 
-    def __init__(self, evidences: list[Floats]) -> None:
-        logs = _LOG_PRIOR + sum(evidences)
+    def __init__(self, odds: Floats, chances: Floats) -> None:
+        """For each verdict: its odds under each setting, and the chance that it was about a nucleus."""
+        right = chances[:, None]
+        logs = _LOG_PRIOR + np.log(right * odds.reshape(-1, len(_SETTINGS)) + 1 - right).sum(0)
         self._shares = np.exp(logs - logs.max())
         self._shares /= self._shares.sum()
-        self._mean = self._shares @ _SETTINGS if evidences else np.zeros(3)
+        self._mean = self._shares @ _SETTINGS if len(odds) else np.zeros(3)
+
+    def expected(self, by_setting: Floats) -> Floats:
+        """The mean of each row."""
+        return by_setting.reshape(-1, len(_SETTINGS)) @ self._shares
 
     @property
     def extent(self) -> Extent:

@@ -1,29 +1,30 @@
 """The default method's side of a lesson."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cytoteach.boosting import grow
 from cytoteach.model import Findings, taught_channel
-from cytoteach.nuclei.answers import Question, Teaching, Voxel
+from cytoteach.nuclei.answers import Pointer, Question, Teaching, Voxel
 from cytoteach.nuclei.candidates import choose
-from cytoteach.nuclei.features import FEATURES
+from cytoteach.nuclei.features import COLUMN, FEATURES
 from cytoteach.nuclei.model import NucleusModel, built_in, choice, findings
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.quality import RECENT, Quality, expected_f1
 from cytoteach.nuclei.survey import Survey
 from cytoteach.nuclei.teaching.bench import Bench
 from cytoteach.nuclei.teaching.conclusions import Conclusions, conclusions
-from cytoteach.nuclei.teaching.extents import Belief
-from cytoteach.nuclei.tilt import WORTH_KEEPING, Tilt, quantities
+from cytoteach.nuclei.teaching.fitting import Fit, fit
+from cytoteach.nuclei.tilt import WORTH_KEEPING, quantities
 from cytoteach.objects import Outline
 from cytoteach.stack import Box, Stack
 
-_EXAMPLES_PER_RULE = 25
-_MOST_RULES = 40
+_PICKED = 0.3
+"""The weight of what the user pointed at. Only nuclei get picked, so they overstate how many were missed."""
+_SLIVER = 0.07
+"""Under this share of a nucleus's volume, an outline is hard to judge and is asked about later."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,7 @@ class _State:
 
     taught: tuple[Teaching, ...]
     model: NucleusModel
-    belief: Belief
-    doubt: NDArray[np.float64]
-    """The covariance of the tilt."""
+    fitted: Fit
     settled: set[tuple[str, tuple[int, ...], int]]
 
 
@@ -68,14 +67,14 @@ class NetworkLearner:
         state, turn = self._state(taught), len(taught)
         rng = np.random.default_rng(turn)
         # Verdicts on clear nuclei teach the extent, which matters most at first.
-        probing = turn % 2 == 1 if turn < 24 else turn % 4 == 1
+        probing = turn % (2 if turn < 24 else 4) == 0
         offers = [
             (worth * rng.uniform(0.5, 1), index, bench.busiest, node, chance)
             for index, bench in enumerate(self._benches)
             if bench.busiest
             for worth, node, chance in self._offers(state, bench.stack.fingerprint, bench.busiest, probing)
         ]
-        extent = state.belief.probe(rng) if probing else state.model.extent
+        extent = state.fitted.belief.probe(rng) if probing and turn else state.model.extent
         for _, index, pool, node, chance in sorted(offers, key=lambda offer: -offer[0]):
             if outline := pool.outlines(np.array([node]), extent).masks()[0]:
                 return Question(index, *outline, chance)
@@ -136,10 +135,11 @@ class NetworkLearner:
         ]
         chances = chances[nodes]
         if probing:
-            worth = chances**2
+            worth = chances**2 / (1 + features[nodes][:, [COLUMN["cut_z"], COLUMN["cut_xy"]]].sum(1))
         else:
             terms = quantities(features[nodes], model.prior.score(features[nodes]))
-            worth = chances * (1 - chances) * np.sqrt(((terms @ state.doubt) * terms).sum(1))
+            worth = chances * (1 - chances) * np.sqrt(((terms @ state.fitted.doubt) * terms).sum(1))
+        worth *= np.minimum(features[nodes, COLUMN["volume"]] / _SLIVER, 1)
         return list(zip(worth.tolist(), nodes, chances.tolist(), strict=True))
 
     def _state(self, taught: Sequence[Teaching]) -> _State:
@@ -154,31 +154,22 @@ class NetworkLearner:
             if action not in self._conclusions:
                 self._conclusions[action] = conclusions(action, benches[action.stack], self._untaught)
         drawn = [self._conclusions[action] for action in taught]
-        features = np.array([row for each in drawn for row in each.features], np.float32).reshape(
-            -1, len(FEATURES)
-        )
-        targets = np.array([target for each in drawn for target in each.targets], float)
-        weights = np.array([weight for each in drawn for weight in each.weights], float)
-        prior = self._untaught.prior.score(features).astype(float)
-        tilt, doubt = Tilt.fitted(features, prior, targets, weights)
-        learned = None
-        if rounds := min(int(weights.sum() / _EXAMPLES_PER_RULE), _MOST_RULES):
-            learned = grow(
-                np.tile(features, (2, 1)),
-                np.repeat([True, False], len(features)),
-                weights=np.append(weights * targets, weights * (1 - targets)),
-                prior=np.tile(tilt.scores(features, prior), 2),
-                rounds=rounds,
-                loss="logistic",
-                smoothing=8,
-            )
-        belief = Belief([evidence for each in drawn for evidence in each.extents])
+        examples = [
+            replace(example, weight=example.weight * _PICKED)
+            if isinstance(action, Pointer) or isinstance(before, Pointer)
+            else example
+            for before, action, each in zip((None, *taught), taught, drawn, strict=False)
+            for example in each.examples
+        ]
+        fitted = fit(examples, self._untaught.prior)
         seen = tuple(bench.survey.appearance for bench in self._benches if bench.survey)
-        changes = {"tilt": tilt, "learned": learned, "extent": belief.extent, "taught_on": seen}
+        changes = {"tilt": fitted.tilt, "learned": fitted.learned, "extent": fitted.belief.extent}
         settled = {
             (action.stack, *node) for action, each in zip(taught, drawn, strict=True) for node in each.settled
         }
-        return _State(taught, self._untaught.model_copy(update=changes), belief, doubt, settled)
+        return _State(
+            taught, self._untaught.model_copy(update=changes | {"taught_on": seen}), fitted, settled
+        )
 
 
 def _contenders(pool: Pool, chances: NDArray[np.float64]) -> NDArray[np.int64]:
