@@ -9,33 +9,42 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 PINS = "constraints.txt"
 
 
 def install(target: str) -> None:
     """Install `target` with the pinned versions, unless that was done and nothing has changed since."""
-    recipe = (ROOT / "pyproject.toml").read_bytes() + (ROOT / PINS).read_bytes() + os.fsencode(ROOT)
-    stamp = VENV / f"installed-{hashlib.sha256(recipe + target.encode()).hexdigest()[:16]}"
+    recipe = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", PINS, ".python-version"))
+    digest = hashlib.sha256(recipe + os.fsencode(ROOT) + target.encode()).hexdigest()
+    stamp = VENV / f"installed-{digest[:16]}"
     if stamp.exists():
         return
     print(f"Installing cytoteach into {VENV}. This happens once and takes a few minutes.", flush=True)
-    for step in (
-        [sys.executable, "-m", "venv", VENV],
-        [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-c", PINS, "-e", target],
-    ):
-        if subprocess.call(step, cwd=ROOT):
-            sys.exit("The installation failed for the reason above. Mend that and run the command again.")
+    # The libraries need the Python in .python-version, which may not be this one. uv finds or fetches it.
+    with tempfile.TemporaryDirectory() as tools:
+        pip, uv = ([Path(tools, PYTHON), "-m", name] for name in ("pip", "uv"))
+        for step in (
+            [sys.executable, "-m", "venv", tools],
+            [*pip, "install", "--disable-pip-version-check", "-c", PINS, "uv"],
+            [*uv, "venv", "--allow-existing", VENV],
+            [*uv, "pip", "install", "--python", VENV, "--compile-bytecode", "-c", PINS, "-e", target],
+        ):
+            done = subprocess.run(step, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+            if done.returncode:
+                sys.stderr.buffer.write(done.stdout)
+                sys.exit("The installation failed for the reason above. Mend that and run the command again.")
     stamp.touch()
 
 
-def run(*arguments: str, folder: "Path | None" = None) -> int:
+def run(*arguments: str, folder: Path | None = None) -> int:
     """Run a module in the environment and return its exit status."""
-    with subprocess.Popen([PYTHON, "-m", *arguments], cwd=folder) as process:
+    with subprocess.Popen([VENV / PYTHON, "-m", *arguments], cwd=folder) as process:
         while True:
             try:
                 return process.wait()
@@ -43,10 +52,8 @@ def run(*arguments: str, folder: "Path | None" = None) -> int:
                 continue
 
 
-def main(arguments: "list[str]") -> int:
+def main(arguments: list[str]) -> int:
     """Set up what the command needs, and run it."""
-    if sys.version_info < (3, 11):  # noqa: UP036  (This file must start on any Python, to say so.)
-        sys.exit(f"cytoteach needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     if arguments[:1] not in (["test"], ["setup"]):
         install(".")
         return run("cytoteach", *arguments)

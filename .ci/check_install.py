@@ -2,13 +2,14 @@
 
 The install takes wheels alone. It then runs from a read-only folder, with no compiler, display or network.
 
-    python .ci/check_install.py [--python 3.12] [--git]
+    python .ci/check_install.py [--python VERSION] [--git]
 """
 
 import argparse
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import urllib.request
 from pathlib import Path
@@ -73,7 +74,7 @@ def check_app(command: list, options: dict) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--python", default="python3", help="a version or the path of an interpreter")
+    parser.add_argument("--python", default=sys.executable, help="a version or the path of an interpreter")
     parser.add_argument("--git", action="store_true", help="install the last commit by its git URL")
     wanted = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -41,7 +41,7 @@ def tile(kind: str) -> ct.Stack:
     if kind == "packed":
         middle = np.argwhere(truth).mean(0).astype(int)
         first = np.clip(middle - (10, 36, 36), 0, np.subtract(stack.shape, (20, 72, 72)))
-        values = values[tuple(map(slice, first, np.add(first, (20, 72, 72))))]
+        values = values[tuple(map(slice, first, np.add(first, (20, 72, 72)), strict=True))]
     if kind == "sparse":
         dark = values[:, -8:, -8:].ravel()
         values, ball = np.random.default_rng(0).choice(dark, (40, 512, 512)), values

@@ -95,7 +95,7 @@ def _crops(rng: np.random.Generator, pool: Scene, picks: np.ndarray, depth: int)
         ahead = rng.integers(whole - part + 1, size=(len(picks), 1)) + np.arange(part)
         return np.where(rng.random((len(picks), 1)) < 0.5, ahead, ahead[:, ::-1])
 
-    z, y, x = map(run, SCENE, (depth, *CROP[1:]))
+    z, y, x = map(run, SCENE, (depth, *CROP[1:]), strict=True)
     strides = rng.permuted(np.tile([SCENE[2], 1], (len(picks), 1)), axis=1)
     at = (
         sent((picks[:, None] * SCENE[0] + z) * SCENE[1] * SCENE[2])[:, :, None, None]

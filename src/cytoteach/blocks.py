@@ -46,5 +46,8 @@ def split(
     shape: Sequence[int], largest: Sequence[int], margin: Sequence[int], unit: Sequence[int] = (1, 1, 1)
 ) -> list[Block]:
     """The fewest blocks of even size whose cores do not exceed `largest`, cut on multiples of `unit`."""
-    sides = ([slice(*pair) for pair in itertools.pairwise(ends)] for ends in map(cuts, shape, largest, unit))
+    sides = (
+        [slice(*pair) for pair in itertools.pairwise(ends)]
+        for ends in map(cuts, shape, largest, unit, strict=True)
+    )
     return [Block((z, y, x), widened((z, y, x), margin, shape)) for z, y, x in itertools.product(*sides)]

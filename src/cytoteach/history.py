@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,8 +15,6 @@ from cytoteach.model import Model
 from cytoteach.objects import Index
 from cytoteach.stack import Stack
 from cytoteach.stored import PathLike, Record, parsed, replacing, write_document
-
-Action = TypeVar("Action", bound=Record)
 
 
 class StackNote(Record):
@@ -45,7 +43,7 @@ class Log(Record):
     notes: dict[str, Any] = Field(default_factory=dict)
 
 
-class Lesson(ABC, Generic[Action]):
+class Lesson[Action: Record](ABC):
     """The log, undo, and storage that all lessons share. Each action has `stack`, a fingerprint."""
 
     action_type: ClassVar[Any]

@@ -74,7 +74,7 @@ def split(stack: Stack, body: Body, one: Point, other: Point) -> Correction:
     light = gaussian_filter(values, 0.25 * depth.max() / steps)
     # A waist is narrow, and usually dim too.
     height = depth / depth.max() + 0.5 * light / (np.ptp(light) or 1)
-    # Each click stands for the whole hill that it is on, or one on a flank would be overrun from the other side.
+    # A click stands for its whole hill, or one on a flank would be overrun from the other side.
     hills = watershed(-height, mask=body.mask)
     first_hill, second_hill = (hills == hill for hill in hills[tuple(places.T)])
     basins = watershed(-height, np.select([first_hill, second_hill], [1, 2]), mask=body.mask)

@@ -64,7 +64,7 @@ class Result:
         return measure(self.stack, self.lazy_labels)
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each object, with units in the column names."""
         import pandas as pd
 

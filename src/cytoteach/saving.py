@@ -53,7 +53,7 @@ _LONGEST_NAME_BYTES = 150
 
 
 def save_alone(
-    result: "Result", folder: Path, name: str | None, labels: LabelFormat, meshes: MeshFormat | None
+    result: Result, folder: Path, name: str | None, labels: LabelFormat, meshes: MeshFormat | None
 ) -> list[Path]:
     """See `Result.save`."""
     check_formats(labels, meshes)
@@ -73,7 +73,7 @@ def save_alone(
 
 
 def save(
-    result: "Result",
+    result: Result,
     folder: Path,
     name: str,
     model: ModelNote | None,
@@ -81,7 +81,7 @@ def save(
     settings: Settings,
     labels: LabelFormat,
     meshes: MeshFormat | None,
-    nuclei: "Result | None" = None,
+    nuclei: Result | None = None,
 ) -> Outcome:
     """Write the files of `result`, and last its record."""
     stack = result.stack
@@ -180,12 +180,12 @@ def _is_free(folder: Path, name: str, origin: Input) -> bool:
         return False
 
 
-def _series(result: "Result", text: str) -> LabelSeries:
+def _series(result: Result, text: str) -> LabelSeries:
     stack, labels = result.stack, result.lazy_labels
     return LabelSeries(lambda _: labels, 1, stack.shape, labels.dtype, stack.voxel_size, text)
 
 
-def _count(result: "Result") -> Count:
+def _count(result: Result) -> Count:
     stack, columns = result.stack, result.columns
     volumes = np.maximum(columns["volume_vox"], 1)
     bins, numbers = np.unique((BINS_PER_OCTAVE * np.log2(volumes)).astype(int), return_counts=True)

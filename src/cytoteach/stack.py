@@ -190,7 +190,7 @@ def checked_voxel_size(voxel_size: Sequence[float | None] | None) -> VoxelSize:
     try:
         steps = (None,) * 3 if voxel_size is None else voxel_size
         z, y, x = (None if step is None else float(step) for step in steps)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise refusal from None
     if not all(step is None or 0 < step < np.inf for step in (z, y, x)):
         raise refusal

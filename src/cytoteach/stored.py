@@ -6,13 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from cytoteach.errors import CytoteachError
 
-Shape = TypeVar("Shape")
 PathLike = str | os.PathLike[str]
 FORMAT_VERSION = 1
 LARGEST_DOCUMENT_BYTES = 500_000_000
@@ -81,7 +80,7 @@ def read_document(path: PathLike, what: str) -> dict[str, Any]:
     return dict(content)
 
 
-def parsed(shape: type[Shape] | Any, content: Any, path: PathLike) -> Shape:
+def parsed[Shape](shape: type[Shape] | Any, content: Any, path: PathLike) -> Shape:
     """Check stored `content` against a record type, or a union of them."""
     try:
         return TypeAdapter[Shape](shape).validate_json(json.dumps(content))

@@ -8,15 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy  # noqa: F401  (Its BLAS must be loaded before `_blas` looks for it.)
 from threadpoolctl import ThreadpoolController
 
 from cytoteach.errors import CytoteachError
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 Progress = Callable[[float], None]
 """Gets the share done, from 0 to 1, and cancels the work by raising."""
 
@@ -80,7 +78,7 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 
 @one_blas_thread()
-def in_parallel(
+def in_parallel[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item], progress: Progress = silent
 ) -> list[Outcome]:
     """`work(item)` for each item, in order. Called from a worker, it runs in that worker."""

@@ -38,7 +38,7 @@ def by_the_specification(path):
     for file in (file for file in folder.rglob("[0-9]*") if file.is_file()):
         chunk = np.frombuffer(codec.decode(file.read_bytes()), values.dtype).reshape(header["chunks"])
         start = np.array(file.relative_to(folder).parts, int) * chunk.shape
-        part = values[tuple(map(slice, start, start + chunk.shape))]
+        part = values[tuple(map(slice, start, start + chunk.shape, strict=True))]
         part[:] = chunk[tuple(map(slice, part.shape))]
     return values, pyramid
 

@@ -49,7 +49,7 @@ class LessonFile:
         """None if there is no lesson yet."""
         return _log(self.path) if self.path.exists() and self.path.stat().st_size else None
 
-    def successor(self) -> "LessonFile":
+    def successor(self) -> LessonFile:
         """A free name of the same family, for a new lesson."""
         name, _, number = self.name.rpartition("-")
         first = name if number.isdecimal() and self.path.with_name(name + SUFFIX).exists() else self.name

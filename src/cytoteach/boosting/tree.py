@@ -61,7 +61,7 @@ class Tree(Record):
         numbers = np.array([(rule.threshold, rule.below, rule.above) for rule in self.rules], np.float32)
         return _scores(rows, self.root, places.reshape(-1, 2), numbers.reshape(-1, 3))
 
-    def plus(self, other: "Tree") -> "Tree":
+    def plus(self, other: Tree) -> Tree:
         """One tree whose scores are the sums of both, such as a prior and what was grown on it."""
         shift = 2 * len(self.rules)
         moved = (

@@ -42,14 +42,14 @@ class Grid:
         """Origin and spacing as the one array that kernels take."""
         return np.array([self.origin, self.spacing], float)
 
-    def crop(self, low: Floats, high: Floats) -> "Grid":
+    def crop(self, low: Floats, high: Floats) -> Grid:
         """A copy of the part between two corners."""
         first, count = _span(self.values.shape, self.origin, self.spacing, low, high)
         return Grid(
             self.values[box_at(first, count)].copy(), self.origin + first * self.spacing, self.spacing
         )
 
-    def smoothed(self, sigma: float, size: float = 0) -> "Grid":
+    def smoothed(self, sigma: float, size: float = 0) -> Grid:
         """The same region after a Gaussian, with voxels of about `size` where its own are finer."""
         end = self.origin + np.array(self.values.shape) * self.spacing
         return resampled(Stack(self.values), self.origin, self.spacing, self.origin, end, size, sigma)

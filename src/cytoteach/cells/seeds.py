@@ -45,7 +45,7 @@ def checked_voxels(points: Any, stack: Stack, what: str) -> Floats:
     """(n, 3) voxels inside the stack; `what` is the user's word for one of them."""
     try:
         voxels = np.array(points, float, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise CytoteachError(f"The {what}s are not numbers; give each as (z, y, x) in voxels.") from None
     if voxels.shape in ((0,), (3,)):
         voxels = voxels.reshape(-1, 3)

@@ -32,7 +32,7 @@ def info(file: Annotated[Path, typer.Argument(metavar="FILE")], axes: Axes = Non
         opened.scene(0)
 
 
-def _facts(scene: "Scene") -> dict[str, str]:
+def _facts(scene: Scene) -> dict[str, str]:
     from cytoteach.io.channels import listed
 
     image, times = scene.image, scene.size("T")

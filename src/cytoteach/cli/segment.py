@@ -99,15 +99,13 @@ def segment(
         raise typer.Exit(1)
 
 
-def run_batch(
-    inputs: list[Path], out: Path, model: "Model | Lesson[Any] | None", **options: Any
-) -> "Summary":
+def run_batch(inputs: list[Path], out: Path, model: Model | Lesson[Any] | None, **options: Any) -> Summary:
     """`segment_files` with a progress bar, and a line for each scene."""
     from cytoteach.batch import segment_files
 
     with progress_bar("Reading the headers") as (progress, relabel):
 
-        def show(event: "Event") -> None:
+        def show(event: Event) -> None:
             if event.outcome:
                 say(_line(event))
             elif event.kind == "waiting":
@@ -118,7 +116,7 @@ def run_batch(
         return segment_files(inputs, out, model, progress=progress, on_event=show, **options)
 
 
-def _line(event: "Event") -> str:
+def _line(event: Event) -> str:
     from cytoteach.batch.methods import diameter_text
 
     assert event.outcome
@@ -136,7 +134,7 @@ def _line(event: "Event") -> str:
     return line
 
 
-def _summarise(summary: "Summary") -> None:
+def _summarise(summary: Summary) -> None:
     outcomes = summary.outcomes.values()
     for name in summary.skipped:
         say(f"Skipped {name}: a single plane.")

@@ -58,5 +58,5 @@ def _converted(value: Any, unit: object, factors: dict[str, float]) -> float | N
     factor = factors.get(name) or (len(name) > 3 and factors.get(name.removesuffix("s")))
     try:
         return float(value) * factor if factor and math.isfinite(float(value)) else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

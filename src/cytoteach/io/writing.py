@@ -113,7 +113,7 @@ def _write_zarr(path: Path, labels: LabelSeries) -> None:
         "datasets": [{"path": "0", "coordinateTransformations": [scale]}],
         "metadata": {"creator": _CREATOR, "description": labels.description},
     }
-    chunk = tuple(map(min, _CHUNK, labels.shape))
+    chunk = tuple(map(min, _CHUNK, labels.shape, strict=True))
     with replacing_folder(path) as draft:
         notes: dict[str, Any] = {"multiscales": [pyramid], "image-label": {"version": "0.4"}}
         array = zarr.create_group(draft, zarr_format=2, attributes=notes).create_array(

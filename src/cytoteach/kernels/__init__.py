@@ -5,9 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL and start no threads of their own."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -22,7 +22,7 @@ class Runs:
     """Rows of z, y, first x and x past the last, in the stack's coordinates and in scan order."""
 
     @classmethod
-    def of(cls, members: NDArray[np.intp], masks: Sequence[NDArray[Any]], boxes: NDArray[np.int64]) -> "Runs":
+    def of(cls, members: NDArray[np.intp], masks: Sequence[NDArray[Any]], boxes: NDArray[np.int64]) -> Runs:
         """Encode `masks`, which fill `boxes`, an (n, 2, 3) array of starts and stops."""
         flat = np.concatenate(masks, axis=None, dtype=bool, casting="unsafe")
         shapes = boxes[:, 1] - boxes[:, 0]

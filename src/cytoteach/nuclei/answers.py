@@ -94,10 +94,10 @@ class Learner(Protocol):
     def outline_at(self, taught: Sequence[Teaching], stack_index: int, voxel: Voxel) -> Question | None:
         """The object that holds a voxel, or else the best rejected one."""
 
-    def survey(self, stack_index: int) -> "Survey | None":
+    def survey(self, stack_index: int) -> Survey | None:
         """None if the stack is blank."""
 
-    def quality(self, taught: Sequence[Teaching]) -> "Quality":
+    def quality(self, taught: Sequence[Teaching]) -> Quality:
         """How good `model(taught)` seems to be."""
 
     def explain(self, taught: Sequence[Teaching], question: Question) -> list[str]:

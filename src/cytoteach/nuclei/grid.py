@@ -62,7 +62,7 @@ class Grid:
 
         def fill(planes: slice) -> None:
             part = (slice(box[0].start + planes.start, box[0].start + planes.stop), *box[1:])
-            firsts, weights = zip(*map(_taps, part, steps, self.raw_shape), strict=True)
+            firsts, weights = zip(*map(_taps, part, steps, self.raw_shape, strict=True), strict=True)
             start = [first[0] for first in firsts]
             shape = [
                 first[-1] + each.shape[1] - first[0] for first, each in zip(firsts, weights, strict=True)

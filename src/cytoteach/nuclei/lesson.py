@@ -218,7 +218,7 @@ class NucleusLesson(Lesson[Teaching]):
         shape = self._stack(index).shape
         try:
             z, y, x = (round(float(each)) for each in voxel)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise CytoteachError(f"{voxel!r} is no voxel; give three numbers, (z, y, x).") from None
         if not all(0 <= at < side for at, side in zip((z, y, x), shape, strict=True)):
             raise CytoteachError(f"The voxel {(z, y, x)} is outside stack {index}, whose shape is {shape}.")

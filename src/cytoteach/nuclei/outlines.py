@@ -47,7 +47,7 @@ class Outlines:
         return np.append(0, np.cumsum((self.boxes[:, 3:] - self.boxes[:, :3]).prod(1, dtype=np.int64)))
 
     @classmethod
-    def joined(cls, several: list["Outlines"]) -> "Outlines":
+    def joined(cls, several: list[Outlines]) -> Outlines:
         """All in one."""
         return cls(
             np.concatenate([each.boxes for each in several]),

@@ -47,7 +47,7 @@ def scan(
 ) -> Iterator[tuple[Image, Foreground]]:
     """For each block: the working image and the foreground in its box."""
     edges = _tile_edges(seen.grid.shape)
-    needs = [list(itertools.product(*map(_spanned, edges, block.box))) for block in blocks]
+    needs = [list(itertools.product(*map(_spanned, edges, block.box, strict=True))) for block in blocks]
     last_use = {tile: turn for turn, tiles in enumerate(needs) for tile in tiles}
     kept: dict[tuple[int, ...], Foreground] = {}
     for turn, (block, tiles) in enumerate(zip(blocks, needs, strict=True)):
@@ -89,7 +89,7 @@ def _look(
 
 
 def _tile_edges(shape: Sequence[int]) -> list[list[int]]:
-    return list(map(cuts, shape, TILE, UNIT))
+    return list(map(cuts, shape, TILE, UNIT, strict=True))
 
 
 def _spanned(edges: list[int], side: slice) -> range:

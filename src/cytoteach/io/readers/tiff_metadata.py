@@ -68,7 +68,7 @@ def _from_ome(image: Image, entries: list[Element], *, written_here: bool) -> Im
     pixels = entries[0].findall("{*}Pixels")[0]
     steps = [pixels.get(f"PhysicalSize{axis}") for axis in "ZYX"]
     units = [pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "ZYX"]
-    z, y, x = map(micrometres, steps, units)
+    z, y, x = map(micrometres, steps, units, strict=True)
     channels = pixels.findall("{*}Channel")
     times: dict[int, float | None] = {}
     for plane in pixels.iterfind("{*}Plane"):

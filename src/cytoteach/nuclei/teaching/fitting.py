@@ -1,7 +1,7 @@
 """Fit the extent and the scorer to all conclusions at once.
 
 "Too small" can mean that all outlines are too tight, or that this one is a fragment. So each fit needs the
-other: verdicts on likely nuclei set the extent, and what the extent does not explain counts against a candidate.
+other: verdicts on likely nuclei set the extent, and what it leaves unexplained counts against a candidate.
 """
 
 from collections.abc import Sequence
