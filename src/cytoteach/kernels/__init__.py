@@ -1,7 +1,7 @@
 """Compiled loops that several parts share, and the decorator for all compiled loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
