@@ -18,7 +18,7 @@ from cytoteach.harmonics import Floats
 from cytoteach.kernels import kernel
 from cytoteach.objects import box_at
 from cytoteach.stack import Stack
-from cytoteach.threads import Outcome, Progress, Spread, in_parallel
+from cytoteach.threads import Progress, Spread, in_parallel
 
 Voxels = NDArray[np.float32]
 
@@ -100,7 +100,7 @@ class Pyramid:
                 del self._tiles[next(iter(self._tiles))]
             return tile
 
-    def each_near(
+    def each_near[Outcome](
         self, work: Callable[[int], Outcome], points: Floats, progress: Progress, spread: Spread | None = None
     ) -> list[Outcome]:
         """``work(i)`` for each of (n, 3) points, in an order in which tiles are reused."""
