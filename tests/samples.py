@@ -1,6 +1,7 @@
 """Small stacks, and writers for the formats that microscopes use."""
 
 import struct
+from compression.zstd import compress
 from pathlib import Path
 
 import h5py
@@ -154,14 +155,52 @@ def write_deltavision(path, data):
     return path
 
 
-def write_czi(path, data):
-    from pylibCZIrw.czi import create_czi
+def write_czi(path, data, **options):
+    return write_czi_blocks(path, [({"Z": z}, plane) for z, plane in enumerate(data)], **options)
 
-    with create_czi(str(path)) as file:
-        for z, plane in enumerate(data):
-            file.write(plane[..., None], plane={"Z": z, "C": 0, "T": 0})
-        steps = {f"scale_{axis}": step * 1e-6 for axis, step in zip("zyx", VOXEL, strict=True)}
-        file.write_metadata(**steps)
+
+def write_czi_blocks(path, blocks, *, dimensions="", stamps=(), zstd=False):
+    """Each block is its place, such as {"Z": 2, "X": 30, "M": 1}, and its YX or RGB values.
+
+    A place with a "zoom" belongs to a pyramid. `dimensions` is XML about scenes and channels.
+    """
+    content = bytearray(544)
+
+    def segment(name, body):
+        content.extend(struct.pack("<16sqq", name, len(body), len(body)) + body)
+        return len(content) - 32 - len(body)
+
+    entries = b""
+    for place, values in blocks:
+        place = {"X": 0, "Y": 0, "C": 0, "T": 0, **place}
+        zoom, stored = place.pop("zoom", 1), dict(zip("YX", values.shape, strict=False))
+        kind = values.itemsize - 1 + 3 * (values.ndim == 3)
+        entry = struct.pack("<2siqiiB5xi", b"DV", kind, len(content), 0, 5 * zstd, zoom > 1, len(place))
+        for axis, at in place.items():
+            size = stored.get(axis, 1)
+            entry += struct.pack("<4siifi", axis.encode(), at, size * (zoom if axis in "YX" else 1), 0, size)
+        raw = (values[..., ::-1] if values.ndim == 3 else values).tobytes()
+        raw = compress(raw) if zstd else raw
+        segment(b"ZISRAWSUBBLOCK", struct.pack("<iiq240s", 0, 0, len(raw), entry) + raw)
+        entries += entry
+    steps = "".join(
+        f'<Distance Id="{axis}"><Value>{step * 1e-6}</Value></Distance>'
+        for axis, step in zip("ZYX", VOXEL, strict=True)
+    )
+    xml = (
+        f"<ImageDocument><Metadata><Information><Image><Dimensions>{dimensions}</Dimensions></Image>"
+        f"</Information><Scaling><Items>{steps}</Items></Scaling></Metadata></ImageDocument>"
+    ).encode()
+    notes = segment(b"ZISRAWMETADATA", struct.pack("<i252x", len(xml)) + xml)
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(blocks)) + entries)
+    attachments = 0
+    if stamps:
+        entry = struct.pack("<2s10xq20x8s80s", b"A1", len(content), b"CZTIMS", b"TimeStamps")
+        raw = struct.pack(f"<ii{len(stamps)}d", 8 + 8 * len(stamps), len(stamps), *stamps)
+        segment(b"ZISRAWATTACH", struct.pack("<i12x240s", len(raw), entry) + raw)
+        attachments = segment(b"ZISRAWATTDIR", struct.pack("<i252x", 1) + entry)
+    struct.pack_into("<16sqqi48xqq4xq", content, 0, b"ZISRAWFILE", 512, 512, 1, directory, notes, attachments)
+    path.write_bytes(content)
     return path
 
 
@@ -231,6 +270,7 @@ WRITERS = {
     "a.mrc": write_mrc,
     "a.dv": write_deltavision,
     "a.czi": write_czi,
+    "zstd.czi": lambda path, data: write_czi(path, data, zstd=True),
     "a.lif": write_lif,
     "a [1].oif": write_oif,
 }

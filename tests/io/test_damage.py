@@ -54,7 +54,9 @@ def test_truncated_files(tmp_path, name, share):
 
 
 @needs_real_files
-@pytest.mark.parametrize("name", ["nd2/example-zstack.nd2", "oib/test.oib", "lsm/test.lsm"])
+@pytest.mark.parametrize(
+    "name", ["nd2/example-zstack.nd2", "oib/test.oib", "lsm/test.lsm", "czi/3T-4C-3Z-2pos.czi"]
+)
 def test_truncated_real_files(tmp_path, name):
     content = (REAL_FILES / name).read_bytes()
     (path := tmp_path / name.split("/")[1]).write_bytes(content[: len(content) // 3])
@@ -110,11 +112,19 @@ def test_absurd_lif_and_oif(tmp_path):
     assert_refused(write_oif(tmp_path / "a.oif", DATA, claimed_width=HUGE))
 
 
-@pytest.mark.parametrize("side", [30_000, HUGE])
-def test_absurd_czi(tmp_path, side):
-    path = WRITERS["a.czi"](tmp_path / "a.czi", DATA)
+@pytest.mark.parametrize("name", ["a.czi", "zstd.czi"])
+@pytest.mark.parametrize("side", [50, 30_000, HUGE])
+def test_absurd_czi(tmp_path, name, side):
+    path = WRITERS[name](tmp_path / name, DATA)
     for entry in re.finditer(rb"X\0{7}\x24\0\0\0|Y\0{7}\x28\0\0\0", path.read_bytes()):
         patch(path, entry.start() + 8, "<ifi", side, 0, side)
+    assert_refused(path)
+
+
+@pytest.mark.parametrize("segment", [b"ZISRAWDIRECTORY", b"ZISRAWMETADATA", b"ZISRAWSUBBLOCK"])
+def test_absurd_czi_segments(tmp_path, segment):
+    path = WRITERS["zstd.czi"](tmp_path / "a.czi", DATA)
+    patch(path, path.read_bytes().index(segment) + 16, "<qq", HUGE, HUGE)
     assert_refused(path)
 
 

@@ -46,7 +46,7 @@ def _about(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A refusal is one line and the status 1."""
-    for library in ("tifffile", "liffile", "oiffile"):  # What matters in their remarks becomes a refusal.
+    for library in ("tifffile", "czifile", "liffile", "oiffile"):  # Remarks that matter become refusals.
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         app(arguments, prog_name="cytoteach")
