@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,10 @@ _AXES = {"C": "C", "L": "C", "Z": "Z", "T": "T"}  # L is the wavelength.
 
 def read(path: Path, closing: ExitStack) -> list[Image]:
     file: Any = closing.enter_context(oiffile.OifFile(path))
-    stored = file.glob()
+    stored, open_file = file.glob(), file.open_file
     if (folder := path.with_name(f"{path.name}.files")).is_dir() and path.suffix.lower() == ".oif":
-        stored = [f"{folder.name}/{each.name}" for each in folder.glob("s_*")]  # oiffile trips over [ ].
+        stored = [str(each) for each in folder.glob("s_*")]  # oiffile trips over [ ] in a name.
+        open_file = partial(open, mode="rb")
     places = {
         name: {axis: int(at) for axis, at in re.findall(r"([A-Z])(\d+)", match[1])}
         for name in stored
@@ -31,14 +33,14 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
         axis: sorted({place[axis] for place in places.values()}) for axis in next(iter(places.values()))
     }
     names = {tuple(place.values()): name for name, place in places.items()}
-    with file.open_file(next(iter(places))) as stream, tifffile.TiffFile(stream) as tif:
+    with open_file(next(iter(places))) as stream, tifffile.TiffFile(stream) as tif:
         plane_shape, dtype = tif.series[0].shape, tif.series[0].dtype
 
     def read_plane(position: tuple[int, ...], within: tuple[slice, ...]) -> Any:
         key = tuple(values[at] for values, at in zip(numbers.values(), position, strict=True))
         if key not in names:
             raise Damage("a plane is missing")
-        with file.open_file(names[key]) as stream, tifffile.TiffFile(stream) as tif:
+        with open_file(names[key]) as stream, tifffile.TiffFile(stream) as tif:
             if tif.series[0].size > MOST_PIXELS:
                 raise Damage("a plane has another size than the header says")
             return tif.asarray()[within]
