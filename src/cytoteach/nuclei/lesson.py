@@ -165,8 +165,10 @@ class NucleusLesson(Lesson[Teaching]):
     def usual_size(self, stack_index: int) -> Triple | None:
         """The length of a typical nucleus along (z, y, x), in voxels; None if the stack holds none."""
         self._stack(stack_index)
-        seen = self._learner.survey(stack_index)
-        return seen and (float(seen.size_vox[0]), float(seen.size_vox[1]), float(seen.size_vox[2]))
+        if not (seen := self._learner.survey(stack_index)):
+            return None
+        z, y, x = seen.size_vox.tolist()
+        return z, y, x
 
     def quality(self) -> Quality:
         """How good the model seems to be on the lesson's stacks, and whether more answers still help."""

@@ -65,7 +65,7 @@ class Belief:
 
     def expected(self, by_setting: Floats) -> Floats:
         """The mean of each row."""
-        return by_setting.reshape(-1, len(_SETTINGS)) @ self._shares
+        return np.asarray(by_setting.reshape(-1, len(_SETTINGS)) @ self._shares)
 
     @property
     def extent(self) -> Extent:
