@@ -134,6 +134,23 @@ def test_a_blank_stack_and_bad_files_stop_nothing(serve, visit, tmp_path):
     expect(user.page.get_by_role("link", name="Open the report")).to_be_visible()
 
 
+def test_the_taught_channel_goes_by_name_and_stacks_without_it_are_set_aside(serve, visit, tmp_path):
+    data, folder = nuclei()[0], tmp_path / "in"
+    for name, channels in {"a": ["DAPI", "GFP"], "b": ["GFP", "DAPI"], "c": ["RFP", "GFP"]}.items():
+        both = np.array([data if each != "GFP" else data[::-1] // 2 for each in channels])
+        write_stack(folder / f"{name}.ome.tif", both, axes="CZYX", Channel={"Name": channels})
+    app = serve(folder)
+    user = visit(app.address)
+    user.click("Nuclei")
+    user.press("g")
+    user.sees("#scene :disabled", r"^c\.ome\.tif \(lacks the taught channel", visible=False)
+    user.click("Run")
+    user.sees("#run-title", "2 stacks")
+    user.sees("#run-unsuited", "^1 other scene lacks")
+    assert app.begin(entry=1, channel=1)["file"]["name"] == "in.lesson.json"
+    assert app.begin(entry=2, channel=0)["file"]["name"] == "in-2.lesson.json"
+
+
 def test_only_object_70000_is_removed(serve, visit, tmp_path, monkeypatch):
     cubes = np.zeros((168, 168, 168), np.uint32)
     for corner in np.ndindex(2, 2, 2):

@@ -169,7 +169,7 @@ def test_cells(serve, visit, tmp_path, method):
     user.settle()
     page.locator("#clusters input:not(:checked)").first.click()
     user.settle()
-    user.click("Redo the 1 marked cell →")
+    user.click("Redo the marked cell →")
     user.sees("#gallery-count", "^4 cells in 2 stacks$")
     expect(page.locator("#cards input:checked")).to_have_count(0)
     after = [app.labels((entry, 0)) for entry in (0, 1)]
@@ -178,6 +178,7 @@ def test_cells(serve, visit, tmp_path, method):
     assert not np.array_equal(after[1] == 1, before[1] == 1)
 
     user.click("Proofread")
+    user.sees("#corrections", "^1 correction$")  # Not one for each stack whose cells were kept.
     show(user, "first.ome.tif")
     z, y, x = one
     top = int(np.flatnonzero(after[0][z, :, x] == after[0][z, y, x])[0])

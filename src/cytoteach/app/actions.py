@@ -8,8 +8,9 @@ from pydantic import Field, validate_call
 from cytoteach import proofreading
 from cytoteach.app.catalogue import View, Voxel
 from cytoteach.app.course import Click, Course
+from cytoteach.app.finder import Finder
 from cytoteach.app.gallery import Gallery
-from cytoteach.app.overlays import Finder, Overlay, middle
+from cytoteach.app.overlays import Overlay, middle
 from cytoteach.app.sampling import sample_cells, sample_stack
 from cytoteach.cells.lesson import CellLesson
 from cytoteach.corrections import Correction

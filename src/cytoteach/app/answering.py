@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from cytoteach.app.faults import explained
-from cytoteach.app.overlays import Pending
+from cytoteach.app.finder import Pending
 
 
 def as_json(content: Any, status: int = 200) -> Response:

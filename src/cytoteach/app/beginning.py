@@ -62,7 +62,8 @@ def begun(choices: Choices, catalogue: Catalogue, launch: Launch, progress: Prog
 
 def continues(old: Course, choices: Choices) -> bool:
     """Whether the choices ask for the same kind of lesson, on the same channels."""
-    before = old.kind, old.lesson.stacks[0].channel, old.notes.seed_channel
+    channel = old.catalogue.entry(View(choices.entry)).channel_for(old.channel)
+    before = old.kind, channel, old.notes.seed_channel
     return before == (choices.kind, choices.channel, choices.seed_channel)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
@@ -42,6 +41,7 @@ class Entry:
     channels: Sequence[str]
     voxel_size: VoxelSize
     """As the file states it."""
+    dyes: Sequence[str] = ()
     path: Path | None = None
     scene: int = 0
     times: int = 1
@@ -64,6 +64,12 @@ class Entry:
         sides = [min(pair) for pair in zip(REGION, self.shape, strict=True)]
         spans = zip(corner or (0, 0, 0), self.shape, sides, strict=True)
         return box_at((min(first, whole - side) for first, whole, side in spans), sides)
+
+    def channel_for(self, wanted: str | int | None) -> int | None:
+        """The number of the channel that a run takes for a model's; None if it finds none."""
+        if self.held:
+            return self.held.channel
+        return _channel_for(wanted, tuple(self.channels), tuple(self.dyes))
 
     def described(self) -> dict[str, Any]:
         """For the page."""
@@ -135,9 +141,6 @@ class Catalogue:
             elif min(scene.shape) == 1:
                 self.problems.append(f"{name} is a single plane.")
             elif not scene.image.has_merged_copy:
-                channel = 0
-                with suppress(CytoteachError):
-                    channel = chosen_channel(wanted, scene.channels, scene.dyes, file.path)
                 folder = "/".join(PurePosixPath(shown).parts[:-1])
                 self.entries.append(
                     Entry(
@@ -145,13 +148,22 @@ class Catalogue:
                         scene.shape,
                         scene.channels,
                         scene.image.voxel_size,
+                        dyes=scene.dyes,
                         path=file.path,
                         scene=number,
                         times=scene.size("T"),
-                        channel=channel,
+                        channel=_channel_for(wanted, tuple(scene.channels), tuple(scene.dyes)) or 0,
                         folder="" if file.is_numbered else folder,
                     )
                 )
+
+
+@cache
+def _channel_for(wanted: str | int | None, names: tuple[str, ...], dyes: tuple[str, ...]) -> int | None:
+    try:
+        return chosen_channel(wanted, names, dyes, "")
+    except CytoteachError:
+        return None
 
 
 def _same(one: Path, other: Path) -> bool:

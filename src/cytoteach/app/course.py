@@ -102,6 +102,24 @@ class Course:
         entries = enumerate(self.catalogue.entries)
         return [number for number, entry in entries if self.notes.folder in (None, entry.folder)]
 
+    @property
+    def channel(self) -> str | int | None:
+        """The one that is taught, as a model remembers it."""
+        return taught_channel(self.lesson.stacks[0])
+
+    @property
+    def unsuited(self) -> list[int]:
+        """The entries that lack the taught channel."""
+        channel, taught = self.channel, {view.entry for view in self.taught_views}
+        # Without a name, a run takes the evident nuclear stain, which would not show whole cells.
+        needs_single = channel is None and self.kind == "cells"
+        return [
+            number
+            for number, entry in enumerate(self.catalogue.entries)
+            if number not in taught
+            and (entry.channel_for(channel) is None or (needs_single and len(entry.channels) > 1))
+        ]
+
     def given_voxel_size(self, entry: Entry) -> VoxelSize | None:
         """What the user gave in place of the file's own."""
         taught = {
@@ -133,4 +151,4 @@ class Course:
 
     def _place(self, view: View) -> tuple[int, int, str | int | None, VoxelSize | None]:
         voxel_size = self.given_voxel_size(self.catalogue.entry(view))
-        return view.entry, view.time, taught_channel(self.lesson.stacks[0]), voxel_size
+        return view.entry, view.time, self.channel, voxel_size

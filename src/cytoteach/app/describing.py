@@ -8,6 +8,7 @@ from cytoteach.app.actions import can_undo
 from cytoteach.app.close_ups import close_up
 from cytoteach.app.course import Course
 from cytoteach.app.overlays import Overlay, middle
+from cytoteach.corrections import Correction
 from cytoteach.nuclei.answers import Answer, Pointer
 from cytoteach.objects import Body
 
@@ -17,18 +18,20 @@ MOST_POINTS = 400_000
 
 def described(course: Course) -> dict[str, Any]:
     """For nuclei, this also puts the next question on show if there is none."""
-    lesson = course.lesson
+    lesson, covered, unsuited = course.lesson, set(course.covered), set(course.unsuited)
     return {
         "kind": course.kind,
         "method": lesson.method,
         "channel": lesson.stacks[0].channel,
         "seed_channel": course.notes.seed_channel,
-        "covered": course.covered,
+        "covered": sorted(covered - unsuited),
+        "unsuited": sorted(unsuited),
+        "left_behind": len(covered & unsuited),
         "folder": course.notes.folder,
         "taught": [view[:2] for view in course.taught_views],
         "can_undo": can_undo(course),
         "can_redo": bool(lesson.undone),
-        "corrections": sum(getattr(action, "action", "") == "correct" for action in lesson.actions),
+        "corrections": _corrections(course),
         "marks": len(course.notes.marks),
         "nuclei": _nuclei(course) if course.kind == "nuclei" else None,
         "cells": _cells(course) if course.kind == "cells" else None,
@@ -54,6 +57,15 @@ def edge_points(course: Course) -> bytes:
     step = sum(len(cluster.points) for cluster in clusters) // MOST_POINTS + 1
     rows = [np.insert(cluster.points[::step], 3, number, axis=1) for number, cluster in enumerate(clusters)]
     return np.concatenate(rows or [np.empty(0)]).astype("<f4").tobytes()
+
+
+def _corrections(course: Course) -> int:
+    """How many of the user's actions did nothing but correct. One may be many entries of the log."""
+    actions: list[bool] = []
+    for at, entry in enumerate(course.lesson.actions):
+        so_far = actions.pop() if actions and at in course.notes.joined else True
+        actions.append(so_far and isinstance(entry, Correction))
+    return sum(actions)
 
 
 def _summary(body: Body, score: float) -> dict[str, Any]:

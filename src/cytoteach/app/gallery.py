@@ -8,7 +8,8 @@ from typing import Any
 
 from cytoteach.app.catalogue import View, Voxel
 from cytoteach.app.course import Course
-from cytoteach.app.overlays import Finder, Pending, corrections_in, impatient, middle, overlay_key
+from cytoteach.app.finder import Finder, Pending, corrections_in, impatient, overlay_key
+from cytoteach.app.overlays import middle
 from cytoteach.errors import CytoteachError
 from cytoteach.objects import Outline
 from cytoteach.proofreading import body_at
@@ -48,7 +49,7 @@ class Gallery:
 
     def views(self, course: Course, view: View) -> list[View]:
         """The stacks on the page that `view` is on, with that one first."""
-        covered = course.covered
+        covered = sorted(set(course.covered) - set(course.unsuited))
         first = covered.index(view.entry) // STACKS_PER_PAGE * STACKS_PER_PAGE if view.entry in covered else 0
         entries = dict.fromkeys([view.entry, *covered[first : first + STACKS_PER_PAGE]])
         return [View(entry, min(view.time, course.catalogue.entries[entry].times - 1)) for entry in entries]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cytoteach.api import load_model
 from cytoteach.app.catalogue import Catalogue
 from cytoteach.app.launch import Launch
 from cytoteach.app.notes import Notes
 from cytoteach.errors import CytoteachError
 from cytoteach.history import Log, StackNote
+from cytoteach.model import Model
 from cytoteach.saving import legal, stem
 from cytoteach.stack import Stack
 from cytoteach.stored import parsed, read_document
@@ -48,6 +50,17 @@ class LessonFile:
     def log(self) -> Log | None:
         """None if there is no lesson yet."""
         return _log(self.path) if self.path.exists() and self.path.stat().st_size else None
+
+    def save_model(self, model: Model) -> Path:
+        """Write a model beside the lesson. Another that was saved earlier is not replaced."""
+        for path in numbered(self.path.parent, self.name, ".model.json"):
+            if not os.path.lexists(path):
+                model.save(path)
+                break
+            with suppress(CytoteachError):
+                if load_model(path) == model:
+                    break
+        return path
 
     def successor(self) -> LessonFile:
         """A free name of the same family, for a new lesson."""

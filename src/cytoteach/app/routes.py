@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, FastAPI, HTTPException, Response
 from fastapi.responses import FileResponse
 
-from cytoteach.app import running
+from cytoteach.app import planning
 from cytoteach.app.actions import Name
 from cytoteach.app.answering import Route, as_json
 from cytoteach.app.beginning import Choices
@@ -99,14 +99,14 @@ def _running(session: Session) -> APIRouter:
         return (
             typed_path(out, file.path.parent)
             if out.strip()
-            else running.suggested_folder(session.course, file)
+            else planning.suggested_folder(session.course, file)
         )
 
     @router.post("/plan")
     def plan(out: Text) -> Response:
         path = folder(out)
         return as_json(
-            {"out": str(path), "commands": running.command_lines(session.course, session.file, path)}
+            {"out": str(path), "commands": planning.command_lines(session.course, session.file, path)}
         )
 
     @router.post("/run")
@@ -122,6 +122,6 @@ def _running(session: Session) -> APIRouter:
 
     @router.post("/save-model")
     def save_model() -> Response:
-        return as_json({"path": str(running.save_model(session.course, session.file))})
+        return as_json({"path": str(session.file.save_model(session.course.model))})
 
     return router

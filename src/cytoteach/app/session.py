@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from cytoteach.api import open_lesson
-from cytoteach.app import running
 from cytoteach.app.actions import Actions, Name, can_undo
 from cytoteach.app.beginning import Choices, begun, continues, recalibrated
 from cytoteach.app.catalogue import Catalogue, View
 from cytoteach.app.course import Course
 from cytoteach.app.describing import described
 from cytoteach.app.faults import explained
+from cytoteach.app.finder import Finder
 from cytoteach.app.gallery import Gallery
 from cytoteach.app.launch import METHODS, Launch
 from cytoteach.app.lesson_file import LessonFile, default_path, moved_stacks, stack_files
 from cytoteach.app.notes import Notes, Step
-from cytoteach.app.overlays import Finder
+from cytoteach.app.planning import digest
+from cytoteach.app.running import Run
 from cytoteach.cells.lesson import CellLesson
 from cytoteach.errors import CytoteachError
 from cytoteach.nuclei.lesson import NucleusLesson
@@ -34,7 +35,7 @@ class Session:
         self.catalogue = Catalogue(())
         self.finder = Finder()
         self.gallery = Gallery(self.finder)
-        self.run: running.Run | None = None
+        self.run: Run | None = None
         self.state: dict[str, Any] = {"phase": "opening", "revision": 0}
         self._course: Course | None = None
         self._found: list[Stack] = []
@@ -126,8 +127,8 @@ class Session:
         with self._turn(revision, "Starting"):
             if self.run and self.run.status["phase"] == "running":
                 raise CytoteachError("A run is under way. Wait for it, or cancel it.")
-            self.run = running.Run(self.course, self.file, out)
-            self._note(last_run=(str(out), running.digest(self.course)))
+            self.run = Run(self.course, self.file, out)
+            self._note(last_run=(str(out), digest(self.course)))
 
     @contextmanager
     def _turn(self, revision: int, label: str) -> Iterator[None]:
@@ -237,7 +238,6 @@ def _holds_work(course: Course) -> bool:
 
 def _place(course: Course) -> dict[str, Any]:
     notes, entries = course.notes, course.catalogue.entries
-    entry = next(
-        (n for n, each in enumerate(entries) if each.name == notes.shown), course.taught_views[0].entry
-    )
+    shown = (n for n, each in enumerate(entries) if each.name == notes.shown and n not in course.unsuited)
+    entry = next(shown, course.taught_views[0].entry)
     return {"step": notes.step, "view": [entry, min(notes.time, entries[entry].times - 1)]}

@@ -11,7 +11,7 @@ from cytoteach.app.answering import Route, as_bytes, as_json
 from cytoteach.app.catalogue import View, Voxel
 from cytoteach.app.close_ups import close_up
 from cytoteach.app.edge_maps import edge_map_in
-from cytoteach.app.overlays import impatient
+from cytoteach.app.finder import impatient
 from cytoteach.app.session import Session
 from cytoteach.app.solids import solids
 from cytoteach.errors import CytoteachError

@@ -1,8 +1,22 @@
 // Teaching cells: which clusters of edges lie on the boundary.
 
 import { clusterColour, WHITE } from "./colours.js";
-import { all, button, byId, chosen, counted, element, input, percent, same, show, write } from "./dom.js";
+import {
+  all,
+  button,
+  byId,
+  chosen,
+  clamp,
+  counted,
+  element,
+  input,
+  percent,
+  same,
+  show,
+  write,
+} from "./dom.js";
 import { cross } from "./drawing.js";
+import { redoLabel } from "./gallery.js";
 import { scene, spacing, view } from "./scene.js";
 import { ask, latest } from "./server.js";
 import { act, app, go, visit } from "./store.js";
@@ -41,7 +55,7 @@ const mode = {
     if (tool !== "look" && inSample() && !app.pending) act(tool, { voxel });
   },
   decorate(context, pane) {
-    if (!inSample()) return;
+    if (!inSample() || !input("outlines").checked) return;
     const plane = scene.cursor[pane.axis];
     if (mode.edgeMap?.() === null && edges.key === sample().key) drawEdges(context, pane, plane);
     for (const seed of sample().seeds) {
@@ -59,11 +73,13 @@ function drawEdges(context, pane, plane) {
   const ticked = boxes().map(({ checked }) => checked);
   const [[left, top], [right, down]] = [pane.middleOf([0, 0, 0]), pane.zoom];
   const reach = Math.max(0.5, (0.8 * spacing()[2]) / spacing()[pane.axis]);
+  // Dots that are larger than their voxels would bury the image.
+  const small = clamp(1.2 * Math.min(right, down), 1.5, 2.6);
   const dots = ticked.map(() => new Path2D());
   for (let at = 0; at < points.length; at += 4) {
     if (Math.abs(points[at + pane.axis] - plane) > reach) continue;
     const cluster = points[at + 3];
-    const size = cluster === pointedAt || ticked[cluster] ? 3.8 : 2.6;
+    const size = cluster === pointedAt || ticked[cluster] ? 1.4 * small : small;
     dots[cluster]?.rect(
       left + points[at + pane.across] * right - size / 2,
       top + points[at + pane.down] * down - size / 2,
@@ -73,7 +89,7 @@ function drawEdges(context, pane, plane) {
   }
   dots.forEach((path, cluster) => {
     if (pointedAt !== null && pointedAt !== cluster) return;
-    context.globalAlpha = ticked[cluster] || pointedAt === cluster ? 1 : 0.9;
+    context.globalAlpha = ticked[cluster] || pointedAt === cluster ? 1 : 0.7;
     context.fillStyle = clusterColour(cluster);
     context.fill(path);
   });
@@ -112,8 +128,7 @@ export const cells = {
     byId("seed-tools", HTMLFieldSetElement).disabled = !inSample();
     show("edge-map-row", app.state.lesson?.method === "flow");
     write("seed-count", `${counted(seeds.length, "seed")} in the sample`);
-    const marks = app.state.lesson?.marks;
-    write("cells-next", marks ? `Redo the ${counted(marks, "marked cell")} →` : "See all cells →");
+    write("cells-next", app.state.lesson?.marks ? `${redoLabel()} →` : "See all cells →");
     showTool();
   },
 };

@@ -47,12 +47,16 @@ export const gallery = {
     show("more-cards", false);
   },
   render() {
-    const marks = app.state.lesson?.marks ?? 0;
-    write("redo-marked", marks ? `Redo the ${counted(marks, "marked cell")}` : "Redo the marked cells");
-    button("redo-marked").disabled = !marks;
+    write("redo-marked", redoLabel());
+    button("redo-marked").disabled = !app.state.lesson?.marks;
     load();
   },
 };
+
+export function redoLabel() {
+  const marks = app.state.lesson?.marks ?? 0;
+  return marks === 1 ? "Redo the marked cell" : `Redo the ${marks ? `${marks} ` : ""}marked cells`;
+}
 
 /** @param {Card} cell */
 function card({ view, voxel, label, score }) {

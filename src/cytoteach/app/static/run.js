@@ -24,9 +24,15 @@ export const run = {
     write("model-note", `One file for other experiments: use it with --model${seeds}.`);
   },
   render() {
-    const { covered = [], marks = 0 } = app.state.lesson ?? {};
+    const { covered = [], marks = 0, left_behind: leftBehind = 0 } = app.state.lesson ?? {};
     const stacks = covered.reduce((sum, index) => sum + app.catalogue.entries[index].times, 0);
     write("run-title", `Apply the model to ${counted(stacks, "stack")}`);
+    write(
+      "run-unsuited",
+      leftBehind
+        ? `${counted(leftBehind, "other scene lacks", "other scenes lack")} the taught channel. The run names each, and goes on.`
+        : "",
+    );
     write(
       "run-marks",
       marks ? `${counted(marks, "cell is", "cells are")} still marked as wrong in the gallery.` : "",

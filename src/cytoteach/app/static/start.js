@@ -1,11 +1,11 @@
 // The first step: the stacks, their channel and voxel size, and what to outline.
 
+import { calibrations, resetCalibrations, showVoxelSize } from "./calibration.js";
 import { channelName } from "./channels.js";
 import { byId, counted, element, input, same, show, write } from "./dom.js";
 import { pickFolder } from "./picker.js";
 import { app, change, complain, go } from "./store.js";
 
-const fields = ["z", "y", "x"].map((axis) => input(`voxel-${axis}`));
 const channel = byId("channel", HTMLSelectElement);
 const seeding = byId("seeding", HTMLSelectElement);
 
@@ -16,8 +16,6 @@ const PUBLISHED = {
 };
 
 let selected = 0;
-/** What the user typed, for each voxel size that files state. @type {Map<string, string[]>} */
-const typed = new Map();
 /** @type {Catalogue | null} */
 let listed = null;
 
@@ -27,10 +25,8 @@ const current = () => app.catalogue.entries[selected];
 export const start = {
   shows: ["start"],
   enter() {
-    typed.clear();
+    resetCalibrations();
     seeding.replaceChildren();
-    for (const [stated, given] of app.state.calibrations)
-      typed.set(JSON.stringify(stated), given.map(String));
     listed = null;
   },
   render() {
@@ -52,7 +48,7 @@ export const start = {
       inputs.slice(0, 3).join(", ") + (inputs.length > 3 ? ` and ${inputs.length - 3} more` : ""),
     );
     show("problems", problems.length);
-    write("problems-count", `${problems.length} left out`);
+    write("problems-count", `${problems.length} left out, which cannot be read as 3D stacks`);
     byId("problems-list").replaceChildren(...problems.map((problem) => element("li", {}, problem)));
     write(
       "start-lesson",
@@ -79,7 +75,7 @@ function thumbnail(entry, index) {
     "label",
     {},
     picture,
-    entry.name,
+    element("span", {}, ...entry.name.split(/(?<=[/_])|(?=\.)/).flatMap((part) => [part, element("wbr")])),
     element("span", { className: "faint small" }, size),
     radio,
   );
@@ -98,15 +94,11 @@ function select(index, wantedChannel) {
   );
   channel.selectedIndex = Math.min(number, entry.channels.length - 1);
   channel.disabled = entry.channels.length === 1;
-  const texts = typed.get(JSON.stringify(entry.voxel_size)) ?? entry.voxel_size.map(shortened);
-  fields.forEach((field, axis) => {
-    field.value = texts[axis];
-  });
   const isAlone = app.catalogue.entries.every(({ folder }) => folder === entry.folder);
   show("subfolder-row", entry.folder && !isAlone);
   write("subfolder-name", `Only the stacks in ${entry.folder}`);
   showChannel();
-  explainVoxelSize();
+  showVoxelSize(entry.voxel_size);
 }
 
 /** How a lesson remembers a channel. @param {number} number */
@@ -137,83 +129,21 @@ function showChannel() {
     });
 }
 
-/** @param {number | null} step */
-const shortened = (step) => (step ? `${Number(step.toPrecision(4))}` : "");
-
-/** A length as people type it, such as "0,5" or "2 µm"; NaN if it is none. @param {string} text */
-function parsed(text) {
-  const [, digits, unit] = text.trim().match(/^([\d.,]+(?:e-?\d+)?)\s*(nm|[µμu]m)?$/i) ?? [];
-  const length = Number(digits?.replace(",", ".")) / (unit?.toLowerCase() === "nm" ? 1000 : 1);
-  return length > 0 && length < 1e7 ? length : Number.NaN;
-}
-
-/** A field that was left alone keeps all the file's digits. @param {VoxelSize} stated @param {string[]} texts */
-const meant = (stated, texts) =>
-  texts.map((text, axis) => (text === shortened(stated[axis]) ? stated[axis] : parsed(text)));
-
-/** @param {VoxelSize} stated @param {(number | null)[]} given */
-const isUsable = (stated, given) =>
-  same(
-    stated,
-    given.map((step) => (Number.isNaN(step) ? 0 : step)),
-  ) || given.every(Boolean);
-
-function explainVoxelSize() {
-  const stated = current().voxel_size;
-  const given = meant(
-    stated,
-    fields.map(({ value }) => value),
-  );
-  const alike = app.catalogue.entries.filter((each) => same(each.voxel_size, stated)).length;
-  const isMissing = !given.every(Boolean);
-  let note = "As the file states it.";
-  if (isMissing && !stated.every(Boolean)) {
-    note =
-      "The voxel size is missing from this file. Type it in to measure in µm; without it, sizes are in voxels.";
-  } else if (isMissing) {
-    note = "Give three lengths above 0.";
-  } else if (!same(given, stated)) {
-    const whose = stated.some(Boolean) ? "that state the same size as this one" : "that state no size";
-    note = alike > 1 ? `Used for all ${alike} stacks ${whose}.` : "Used in place of what the file says.";
-  }
-  fields.forEach((field, axis) => {
-    field.ariaInvalid = `${!given[axis]}`;
-  });
-  byId("voxel-note").className = isMissing ? "notice" : "faint";
-  write("voxel-note", note);
-}
-
 /** @param {Kind} kind */
 async function begin(kind) {
   if (app.pending) return;
-  const calibrations = [...typed].map(([key, texts]) => [JSON.parse(key), meant(JSON.parse(key), texts)]);
-  if (!calibrations.every(([stated, given]) => isUsable(stated, given))) {
+  const sizes = calibrations();
+  if (!sizes) {
     complain("The voxel size needs all three lengths, each above 0.");
     return;
   }
   const folder = input("subfolder").checked && !byId("subfolder-row").hidden ? current().folder : null;
-  const choices = { kind, entry: selected, channel: channel.selectedIndex, calibrations, folder };
+  const choices = { kind, entry: selected, channel: channel.selectedIndex, calibrations: sizes, folder };
   const seeds = { seed_channel: kind === "cells" ? JSON.parse(seeding.value) : null };
   const isBegun = await change("begin", { choices: { ...choices, ...seeds } });
   if (isBegun && app.step === "start") go("teach", app.state.place?.view);
 }
 
-let lastY = "";
-fields[1].onfocus = () => {
-  lastY = fields[1].value;
-};
-for (const field of fields) {
-  field.oninput = () => {
-    // Pixels are nearly always square.
-    if (field === fields[1] && fields[2].value === lastY) fields[2].value = field.value;
-    lastY = fields[1].value;
-    typed.set(
-      JSON.stringify(current().voxel_size),
-      fields.map(({ value }) => value),
-    );
-    explainVoxelSize();
-  };
-}
 channel.onchange = showChannel;
 byId("begin-nuclei").onclick = () => begin("nuclei");
 byId("begin-cells").onclick = () => begin("cells");

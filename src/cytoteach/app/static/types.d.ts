@@ -68,7 +68,10 @@ interface Lesson {
   method: string;
   channel: number;
   seed_channel: string | number | null;
+  /** The entries that a run segments, those that lack the taught channel, and how many of these it meets. */
   covered: number[];
+  unsuited: number[];
+  left_behind: number;
   folder: string | null;
   taught: Place[];
   can_undo: boolean;

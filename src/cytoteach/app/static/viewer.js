@@ -31,10 +31,13 @@ export function useViewer(mode) {
   search += 1;
   if (!mode) return;
   write("viewer-hint", mode.hint);
-  const lesson = JSON.stringify([app.state.file.path, app.state.lesson?.channel, app.state.calibrations]);
-  if (opened.catalogue !== app.catalogue) {
-    picker.replaceChildren(...app.catalogue.entries.map(({ name }) => element("option", {}, name)));
-  }
+  const lesson = JSON.stringify([
+    app.state.file.path,
+    app.state.lesson?.channel,
+    app.state.lesson?.unsuited,
+    app.state.calibrations,
+  ]);
+  if (opened.catalogue !== app.catalogue || opened.lesson !== lesson) listScenes();
   if (opened.place !== `${app.place}` || opened.entry !== entry()) {
     app.objects = null;
     solid.load();
@@ -53,6 +56,15 @@ export function useViewer(mode) {
   show("time-row", entry().times > 1);
   layOut();
   findObjects();
+}
+
+function listScenes() {
+  const unsuited = new Set(app.state.lesson?.unsuited);
+  const options = app.catalogue.entries.map(({ name }, index) => {
+    const disabled = unsuited.has(index);
+    return element("option", { disabled }, disabled ? `${name} (lacks the taught channel)` : name);
+  });
+  picker.replaceChildren(...options);
 }
 
 /** Moves the three sections to a voxel, and brings it into sight. @param {Triple} voxel */
