@@ -14,6 +14,7 @@ from cytoteach.model import Appearance, Findings, Model
 from cytoteach.objects import Body
 from cytoteach.stack import Stack, Volume
 from cytoteach.stored import PathLike
+from cytoteach.threads import Progress, silent
 from cytoteach.wording import counted
 
 if TYPE_CHECKING:
@@ -44,14 +45,17 @@ class Result:
         compile_measuring()
 
     @classmethod
-    def of_labels(cls, stack: Stack, labels: Volume, *, name: object = "labels") -> Self:
+    def of_labels(
+        cls, stack: Stack, labels: Volume, *, name: object = "labels", progress: Progress = silent
+    ) -> Self:
         """The result that a (Z, Y, X) label image from anywhere stands for. `name` is for refusals."""
         if tuple(labels.shape) != stack.shape:
             raise CytoteachError(
                 f"{name} has the shape {labels.shape} and the stack has {stack.shape}; "
                 "give this stack's labels."
             )
-        return cls(stack, Findings(bodies_in(labels, name), Appearance(voxel_size=stack.voxel_size)), None)
+        bodies = bodies_in(labels, name, progress)
+        return cls(stack, Findings(bodies, Appearance(voxel_size=stack.voxel_size)), None)
 
     @cached_property
     def labels(self) -> NDArray[Any]:

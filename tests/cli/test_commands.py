@@ -68,6 +68,15 @@ def test_evaluate(capsys, tmp_path):
     assert ["0.5", "0.800", "1.000", "0.667", "2"] in [line.split() for line in out.splitlines()]
 
 
+@pytest.mark.parametrize(("command", "label"), [("measure", "Measuring"), ("evaluate", "Comparing")])
+def test_a_terminal_gets_a_progress_bar(capsys, tmp_path, monkeypatch, command, label):
+    labels = write_ome(tmp_path / "labels.tif", balls())
+    assert label not in run(capsys, command, labels, labels)[1]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert re.search(f"{label}.*100%", run(capsys, command, labels, labels)[1])
+
+
 def test_info(capsys):
     _, out, _ = run(capsys, "info", "a.tif")
     for fact in ("1 scene", "C 2, Z 14, Y 48, X 48; uint16", "1.5 × 0.5 × 0.5 µm", "0 (GFP), 1 (DAPI)"):

@@ -7,9 +7,11 @@ from pathlib import Path
 from cytoteach.errors import CytoteachError
 from cytoteach.io import ImageFile
 from cytoteach.io.tables import join_tables, write_table
+from cytoteach.measure.table import measure
 from cytoteach.records import printable
 from cytoteach.result import Result
 from cytoteach.saving import place_of
+from cytoteach.threads import Progress, part, silent
 
 
 def measure_file(
@@ -21,6 +23,7 @@ def measure_file(
     time: int | None = None,
     voxel_size: Sequence[float] | None = None,
     axes: str | None = None,
+    progress: Progress = silent,
 ) -> Path:
     """Measure one scene, at one time point or all. Returns where the table went.
 
@@ -38,12 +41,13 @@ def measure_file(
     else:
         steps = voxel_size
     with tempfile.TemporaryDirectory() as scratch:
-        tables = []
-        for each in range(times) if time is None else [time]:
+        tables, wanted = [], range(times) if time is None else [time]
+        for done, each in enumerate(wanted):
+            stage = part(progress, done / len(wanted), (done + 1) / len(wanted))
             stack = file.stack(channel=0, scene=scene, time=each, voxel_size=steps)
-            result = Result.of_labels(
-                stack, label_file.labels(time=each if label_times > 1 else 0), name=labels
-            )
+            ids = label_file.labels(time=each if label_times > 1 else 0)
+            result = Result.of_labels(stack, ids, name=labels, progress=part(stage, 0, 0.5))
+            columns = measure(stack, result.lazy_labels, part(stage, 0.5, 1))
             where = place_of(stack, printable(image.name))
-            tables.append(write_table(Path(scratch, f"{each}.csv"), where, result.columns))
+            tables.append(write_table(Path(scratch, f"{each}.csv"), where, columns))
         return join_tables(table, tables)

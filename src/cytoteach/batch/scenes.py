@@ -17,6 +17,7 @@ from cytoteach.errors import CytoteachError
 from cytoteach.io import ImageFile, open_stack
 from cytoteach.io.tables import join_tables
 from cytoteach.io.writing import LabelSeries, remove_drafts, write_labels
+from cytoteach.measure.table import measure
 from cytoteach.model import Model
 from cytoteach.records import RECORD_SUFFIX, LabelFormat, ModelNote, Outcome, read_outcome
 from cytoteach.saving import (
@@ -145,10 +146,11 @@ class Worker:
             diameter=settings.diameter,
             seeds=seeds,
             corrections=self.options.corrections,
-            progress=part(progress, 0, 0.9),
+            progress=part(progress, 0, 0.75),
             spread=spread,
         )
         result = paired(result, nuclei) if nuclei else result
+        result.columns = measure(stack, result.lazy_labels, part(progress, 0.75, 0.9))
         return save(result, folder, name, self.note, job.input, settings, labels, self.options.meshes, nuclei)
 
     def _series(self, job: Job, points: dict[int, Outcome], failures: list[str]) -> Outcome:

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cytoteach.cli.options import Axes, VoxelSize
-from cytoteach.cli.terminal import say, tell_of_compilation
+from cytoteach.cli.terminal import progress_bar, say, tell_of_compilation
 from cytoteach.errors import CytoteachError
 from cytoteach.wording import counted, voxel_text
 
@@ -88,9 +88,9 @@ def measure(
     with tempfile.TemporaryDirectory() as scratch:
         target = out or Path(scratch)
         target = target if target.suffix.lower() == ".csv" else target / "objects.csv"
-        written = measure_file(
-            stack, labels, target, scene=scene, time=time, voxel_size=voxel_size, axes=axes
-        )
+        with progress_bar("Measuring") as (progress, _):
+            options: dict[str, Any] = {"scene": scene, "time": time, "voxel_size": voxel_size, "axes": axes}
+            written = measure_file(stack, labels, target, progress=progress, **options)
         if out:
             say(f"Table: {written}")
         else:
@@ -114,7 +114,8 @@ def evaluate(
         if is_series and time is None:
             raise CytoteachError(f"{path} is a time series; choose a time point with --time.")
         volumes.append(file.labels(time=(time or 0) if is_series else 0))
-    result = scores.evaluate(*volumes, names=(labels, truth))
+    with progress_bar("Comparing") as (progress, _):
+        result = scores.evaluate(*volumes, names=(labels, truth), progress=progress)
     say(f"{result.found} found, {result.true} true; {result.splits} splits, {result.merges} merges")
     say("IoU     F1  precision  recall  matched")
     for each in result.agreements:

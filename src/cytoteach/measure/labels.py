@@ -10,7 +10,7 @@ from cytoteach.errors import CytoteachError
 from cytoteach.measure.runs import Runs
 from cytoteach.objects import Body, box_at
 from cytoteach.stack import Box, LazyVolume, Volume, slabs
-from cytoteach.threads import in_parallel
+from cytoteach.threads import Progress, in_parallel, silent
 
 LARGEST_LABEL = 2**32 - 1
 _TASK_VOXELS = 1_000_000
@@ -66,7 +66,7 @@ def checked_ids(labels: NDArray[Any], name: object) -> NDArray[Any]:
     return labels.astype(np.uint32)
 
 
-def bodies_in(labels: Volume, name: object = "labels") -> list[Body]:
+def bodies_in(labels: Volume, name: object = "labels", progress: Progress = silent) -> list[Body]:
     """The objects of a label image, in the order of their ids. It is read slab by slab."""
     if isinstance(labels, LabelVolume):
         return sorted(labels.bodies, key=lambda body: body.label)
@@ -78,6 +78,7 @@ def bodies_in(labels: Volume, name: object = "labels") -> list[Body]:
             room += piece.mask.size
             if room > 2**28 + 30 * np.prod(labels.shape[1:]) * slab[0].stop:
                 raise CytoteachError(f"{name} is not a label image: its values are scattered all over it.")
+        progress(slab[0].stop / labels.shape[0])
     return [_joined(pieces.pop(label)) for label in sorted(pieces)]
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cytoteach.errors import CytoteachError
 from cytoteach.measure.labels import checked_ids
 from cytoteach.stack import Volume, slabs
+from cytoteach.threads import Progress, silent
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -37,7 +38,11 @@ class Evaluation:
 
 
 def evaluate(
-    labels: Volume, truth: Volume, *, names: tuple[object, object] = ("labels", "truth")
+    labels: Volume,
+    truth: Volume,
+    *,
+    names: tuple[object, object] = ("labels", "truth"),
+    progress: Progress = silent,
 ) -> Evaluation:
     """Compare two (Z, Y, X) label images, slab by slab. With no object to find or to miss, a share is 1."""
     from scipy.sparse import csr_array
@@ -48,7 +53,7 @@ def evaluate(
             f"{names[0]} has the shape {labels.shape} and {names[1]} has {truth.shape}; "
             "give two label images of one (Z, Y, X) stack."
         )
-    found_ids, true_ids, shared = _overlaps(labels, truth, names)
+    found_ids, true_ids, shared = _overlaps(labels, truth, names, progress)
     (found, rows), (true, columns) = (np.unique(ids, return_inverse=True) for ids in (found_ids, true_ids))
     found_sizes, true_sizes = (np.bincount(index, shared)[index] for index in (rows, columns))
     both = (found_ids > 0) & (true_ids > 0)
@@ -71,7 +76,7 @@ def evaluate(
 
 
 def _overlaps(
-    labels: Volume, truth: Volume, names: tuple[object, object]
+    labels: Volume, truth: Volume, names: tuple[object, object], progress: Progress
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.float64]]:
     """Each pair of ids that meet in a voxel, but for background in both, and in how many they do."""
     tallies = []
@@ -82,6 +87,7 @@ def _overlaps(
         )
         either = (found | true) > 0
         tallies.append(np.unique(found[either].astype(np.uint64) << 32 | true[either], return_counts=True))
+        progress(slab[0].stop / labels.shape[0])
     pairs, index = np.unique(np.concatenate([keys for keys, _ in tallies]), return_inverse=True)
     shared = np.bincount(index, np.concatenate([counts for _, counts in tallies])).astype(float)
     return pairs >> 32, pairs & 0xFFFFFFFF, shared

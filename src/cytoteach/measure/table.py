@@ -20,14 +20,14 @@ from cytoteach.measure.labels import LabelVolume
 from cytoteach.measure.runs import Runs
 from cytoteach.objects import Body, box_at
 from cytoteach.stack import Stack
-from cytoteach.threads import in_parallel
+from cytoteach.threads import Progress, in_parallel, silent
 
 Columns = dict[str, NDArray[Any]]
 _REGION_VOXELS = 2**25
 """Over all channels, and before the margins."""
 
 
-def measure(stack: Stack, labels: LabelVolume) -> Columns:
+def measure(stack: Stack, labels: LabelVolume, progress: Progress = silent) -> Columns:
     """The columns of the table, with a row for each body. The stack is read region by region."""
     count = len(labels.bodies)
     sums, boxes = np.zeros((count, 4, 4)), np.zeros((count, 2, 3), np.int64)
@@ -53,8 +53,11 @@ def measure(stack: Stack, labels: LabelVolume) -> Columns:
 
         in_parallel(measure_portion, labels.runs_near(region))
 
+    done = 0
     for own in _neighbourhoods(labels, _REGION_VOXELS // len(stack.channels)):
         measure_region(own)
+        done += int(own.sum())
+        progress(done / count)
 
     voxels = np.where(sums[:, 3, 3] > 0, sums[:, 3, 3], np.nan)
     columns: Columns = {"label": labels.ids, **_geometry(sums, voxels, boxes, stack)}

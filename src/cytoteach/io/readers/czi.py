@@ -125,8 +125,12 @@ def _image(czi: CziFile, entries: Sequence[Entry]) -> tuple[Image, NDArray[np.fl
 
     # Views, rotations, illuminations and phases are images of their own.
     axes = "".join(axis if axis in "TCZYX" else "M" for axis in letters) + "S"
-    chunk = (*sizes.max(axis=0).tolist(), colours) if any(entry.compression for entry in entries) else None
+    chunk = (*sizes.max(axis=0).tolist(), colours) if any(map(_is_decoded_whole, entries)) else None
     return Image(axes, (*stops.max(axis=0).tolist(), colours), dtype, fetch, chunk=chunk), centre
+
+
+def _is_decoded_whole(entry: Entry) -> bool:
+    return bool(entry.compression) or entry.pixel_type.samples > 1
 
 
 def _slices(starts: NDArray[Any], stops: NDArray[Any]) -> Index:
@@ -147,7 +151,7 @@ def _paint(czi: CziFile, entry: Entry, inside: dict[str, slice], target: NDArray
     part = tuple(inside[axis] for axis in entry.dims)
     if not entry.compression and block.data_size < entry.stored_size * entry.dtype.itemsize:
         raise Damage("a plane has another size than the header says")
-    if entry.compression or entry.pixel_type.samples > 1:
+    if _is_decoded_whole(entry):
         if (values := block.data()).shape != entry.shape:
             raise Damage("a plane has another size than the header says")
         values = values[part]
