@@ -1,7 +1,10 @@
 """The demonstration: simulated stacks with known truth, through the same batch as a user's files."""
 
+import subprocess
+import sys
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +13,20 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
+from cytoteach.api import segment
 from cytoteach.batch import Summary, segment_files
 from cytoteach.batch.report import embedded, write_page
 from cytoteach.errors import CytoteachError
 from cytoteach.io import open_stack
 from cytoteach.measure.scores import Evaluation, evaluate
+from cytoteach.measure.table import compile_measuring
 from cytoteach.model import Model
 from cytoteach.saving import LABEL_SUFFIXES, OVERVIEW_SUFFIX, stem
 from cytoteach.simulate.nuclei import example_stack
 from cytoteach.simulate.protoplasts import protoplasts
 from cytoteach.stack import Stack
 from cytoteach.stored import replacing
+from cytoteach.threads import alone, one_blas_thread, thread_count
 
 _INTRODUCTIONS = {
     "nuclei": "The built-in model found these nuclei with no teaching and nothing to set.",
@@ -37,6 +43,7 @@ class Example:
     truth: NDArray[np.integer]
 
 
+@one_blas_thread()
 def write_examples(folder: Path) -> dict[str, list[Example]]:
     """Simulate the stacks of "nuclei" and of "cells" into subfolders of those names."""
     simulated: dict[str, list[tuple[Stack, NDArray[Any]]]] = {
@@ -54,19 +61,46 @@ def write_examples(folder: Path) -> dict[str, list[Example]]:
 
 def run_demo(folder: Path, run_batch: Callable[..., Summary] = segment_files) -> Path:
     """Write the stacks, their results and a page on them into `folder`. Returns the page."""
-    examples = write_examples(folder / "stacks")
-    for kind, model in (("nuclei", None), ("cells", _cell_model())):
+
+    def run(kind: str, model: Model | None) -> None:
         summary = run_batch([each.path for each in examples[kind]], folder / kind, model, overwrite=True)
         if summary.failures:
             raise CytoteachError(summary.failures[0])
+
+    with _compiling_for_cells():
+        examples = write_examples(folder / "stacks")
+        run("nuclei", None)
+    run("cells", _cell_model())
     write_page(folder / "report.html", "cytoteach on simulated stacks", _parts(folder, examples))
     return folder / "report.html"
+
+
+@contextmanager
+def _compiling_for_cells() -> Iterator[None]:
+    """numba compiles on one core, so a second process fills its cache with the loops that come later."""
+    if thread_count() == 1:
+        yield
+        return
+    command = [sys.executable, "-P", "-c", f"import {__name__} as demo; demo._rehearse_cells()"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()
+
+
+@alone()
+@one_blas_thread()
+def _rehearse_cells() -> None:
+    compile_measuring()
+    segment(_cells(0, count=1)[0], _cell_model())
 
 
 def _cells(seed: int, count: int) -> tuple[Stack, NDArray[np.integer]]:
     return protoplasts("cyt", seed=seed, cells=count, radius_um=(7, 10))
 
 
+@one_blas_thread()
 def _cell_model() -> Model:
     from cytoteach.cells.lesson import CellLesson
 
