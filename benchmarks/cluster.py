@@ -18,7 +18,7 @@ import cytoteach as ct
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--shape", nargs=3, type=int, default=(64, 2048, 2048))
+    parser.add_argument("--shape", nargs=3, type=int, default=(40, 2048, 2048))
     parser.add_argument("--kind", choices=("nuclei", "cells"), default="nuclei")
     args = parser.parse_args()
     model = cell_lesson().model if args.kind == "cells" else None
@@ -40,12 +40,16 @@ def main() -> None:
             "two workers": {"scheduler": cluster.scheduler_address},
             "two workers, one killed": {"scheduler": cluster.scheduler_address, "progress": kill_one},
         }
+        print("| Run | Seconds | Labels and table |\n|---|--:|---|")
         for name, options in runs.items():
             start = time.perf_counter()
             ct.segment_files(path, folder / name, model, **options)
             seconds, files = time.perf_counter() - start, ["a.labels.ome.tif", "objects.csv"]
             same, *_ = filecmp.cmpfiles(folder / name, folder / "no cluster", files, shallow=False)
-            print(f"{name}: {seconds:.1f} s, {'the same' if same == files else 'OTHER'} labels and table")
+            verdict = "identical" if same == files else "DIFFERENT"
+            print(f"| {name.capitalize()} | {seconds:.1f} | {verdict * bool(options)} |", flush=True)
+        if doomed:
+            raise SystemExit("No worker was killed.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import zarr
 import cytoteach as ct
 from cytoteach.simulate.nuclei import example_stack
 from cytoteach.simulate.protoplasts import protoplasts
+from cytoteach.threads import one_blas_thread
 
 
 class Mirrored:
@@ -31,6 +32,7 @@ class Mirrored:
 
 
 @cache
+@one_blas_thread()
 def tile(kind: str) -> ct.Stack:
     """One of "nuclei" (a ball of them), "packed" (its middle), "sparse" (amid noise) and "cells"."""
     if kind == "cells":
@@ -53,6 +55,7 @@ def stack_of(kind: str, shape: tuple[int, int, int]) -> ct.Stack:
     return Mirrored(tile(kind), shape).stack()
 
 
+@one_blas_thread()
 def cell_lesson(method: str = "rays") -> ct.CellLesson:
     """Taught on another cell than those of the tile, by accepting the suggested clusters."""
     lesson = ct.CellLesson(method=method)

@@ -2,7 +2,7 @@
 
     python benchmarks/large.py FOLDER
 
-FOLDER needs 8 GB. Inputs that are already there are used again.
+FOLDER needs 9 GB. Inputs that are already there are used again.
 """
 
 import argparse
@@ -12,9 +12,9 @@ import shutil
 from pathlib import Path
 
 from inputs import Mirrored, cell_lesson, tile, write
-from watch import cytoteach
+from watch import cytoteach, heading
 
-KINDS, FORMATS = ("nuclei", "packed", "sparse", "cells"), ("tif", "zarr")
+KINDS, FORMATS = ("nuclei", "packed", "sparse", "cells"), {"tif": "OME-TIFF", "zarr": "OME-Zarr"}
 
 
 def main() -> None:
@@ -22,10 +22,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shape", nargs=3, type=int, default=(64, 4096, 4096))
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=("nuclei", "cells"))
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--copies", type=int, default=1, help="run a folder with so many copies of a TIFF")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
+    print(heading("Input"))
     for kind, ending in itertools.product(args.kinds, args.formats):
         path = args.folder / f"{kind}_{'x'.join(map(str, args.shape))}.ome.{ending}"
         if not path.exists():
@@ -42,8 +43,10 @@ def main() -> None:
             path = copies
         shutil.rmtree(out := args.folder / "out", ignore_errors=True)
         cost = cytoteach("segment", path, "-o", out, *options)
-        found = re.findall(r"\S+ objects? in \d+ stacks?", cost.output)[-1]
-        print(f"{path.name}: {found}, {cost}", flush=True)
+        found = re.findall(r"(\S+) objects? in \d+ stacks?", cost.output)[-1]
+        stacks = f"{args.copies} of " * (args.copies > 1) + " × ".join(map(str, args.shape))
+        objects = "cells" if kind == "cells" else "nuclei"
+        print(cost.row(f"{stacks}, {FORMATS[ending]}, {found} {objects}"), flush=True)
 
 
 if __name__ == "__main__":

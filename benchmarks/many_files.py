@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from inputs import Mirrored, tile, write
-from watch import cytoteach
+from watch import cytoteach, heading
 
 import cytoteach as ct
 from cytoteach.io.writing import LabelSeries, write_labels
@@ -50,10 +50,14 @@ def main() -> None:
         cost = cytoteach("segment", *files, "-o", folder / "all")
         ends = sorted(record.stat().st_mtime for record in folder.glob("all/*.record.json"))
     batch = (ends[-1] - ends[0]) * args.count / (args.count - 1)
-    print(f"in memory: {plain:.2f} s ({plain_cpu:.2f} s of CPU)")
-    print(f"command line, {args.count // 10} stacks: {few}")
-    print(f"command line, {args.count} stacks: {cost}")
-    print(f"without start-up and report: {batch:.2f} s, {batch / plain:.2f} times the time in memory")
+    print(heading("Small stacks"))
+    print(few.row(f"{args.count // 10} from the command line"))
+    print(cost.row(f"{args.count} from the command line"))
+    print(f"| The same without start-up and report | {batch:.2f} | | |")
+    print(
+        f"| {args.count} segmented in memory, with their labels written | {plain:.2f} | {plain_cpu:.2f} | |"
+    )
+    print(f"| Ratio of the last two | {batch / plain:.2f} | | |")
 
 
 if __name__ == "__main__":

@@ -19,14 +19,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 from inputs import Mirrored, cell_lesson, stack_of, tile, write
-from watch import watch
+from watch import heading, watch
 
 import cytoteach as ct
 from cytoteach.model import Findings
 from cytoteach.simulate.nuclei import example_stack
 
-SIZES = {"small": (32, 160, 160), "large": (64, 1024, 1024)}
-CELLS = {"small": None, "large": (64, 512, 1024)}
+SIZES = {"small": (32, 160, 160), "large": (64, 512, 512)}
+CELLS = {"small": None, "large": SIZES["large"]}
 Work = Callable[[], object]
 
 
@@ -159,7 +159,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.case:
         return time_case(args.case)
-    print("| Case | Seconds | CPU seconds | Peak MB |\n|---|--:|--:|--:|")
+    print(heading("Case"))
     for name in CASES:
         if any(word.lower() in name.lower() for word in args.words):
             cost = watch(__file__, "--case", name)

@@ -18,8 +18,13 @@ class Cost:
     """Resident, with mapped file pages, summed over the command's processes, and sampled every 10 ms."""
     output: str
 
-    def __str__(self) -> str:
-        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU), {self.peak_mb:,.0f} MB"
+    def row(self, name: str) -> str:
+        return f"| {name} | {self.seconds:.2f} | {self.cpu_seconds:.2f} | {self.peak_mb:,.0f} |"
+
+
+def heading(first_column: str) -> str:
+    """Of a Markdown table of costs."""
+    return f"| {first_column} | Seconds | CPU seconds | Peak MB |\n|---|--:|--:|--:|"
 
 
 def watch(*command: object, env: dict[str, str] | None = None) -> Cost:
