@@ -25,6 +25,9 @@ from playwright.sync_api import Page, sync_playwright
 PAUSE_MS = 500
 """A quick user's look at a proposal."""
 ANSWERS = "ggsgglggsggglggggsgg"
+FIRST, NEXT, SLICE = "Nuclei, to the first proposal", "A key, to the next proposal", "A key, to a new slice"
+TARGETS_MS = {FIRST: 5000, NEXT: 300, SLICE: 50}
+"""For the medians on a stack of about 20 million voxels."""
 
 # Does something, and gives the milliseconds until each of some readings has changed and is painted.
 TIMED = """async ([act, readings]) => {
@@ -68,20 +71,17 @@ def use(page: Page, cells: bool, waits: dict[str, list[float]]) -> None:
         for _ in range(6):
             timed("#clusters label:last-child input", outlines="A tick, to the new surfaces")
     else:
-        timed("#begin-nuclei", proposal="Nuclei, to the first proposal", outlines="Nuclei, to all outlines")
+        timed("#begin-nuclei", proposal=FIRST, outlines="Nuclei, to all outlines")
         for key in ANSWERS:
-            timed(key, proposal="A key, to the next proposal", outlines="A key, to all new outlines")
+            timed(key, proposal=NEXT, outlines="A key, to all new outlines")
     page.wait_for_timeout(3 * PAUSE_MS)
     slider = page.get_by_label("z plane")
     plane, last = int(slider.input_value()), int(slider.get_attribute("max") or 0)
+    is_deep = 2 * plane > last
     for _ in range(min(last // 2, 30)):
-        timed("ArrowUp" if 2 * plane > last else "ArrowDown", 50, plane="Scrolling, to the next slice")
+        timed("ArrowUp" if is_deep else "ArrowDown", 50, plane="Scrolling on, to the next slice")
     for turn in range(20):  # These are not fetched ahead.
-        timed(
-            "ArrowUp" if turn % 2 == (2 * plane > last) else "ArrowDown",
-            50,
-            plane="Turning back, to the slice",
-        )
+        timed("ArrowUp" if turn % 2 == is_deep else "ArrowDown", 50, plane=SLICE)
 
 
 def main() -> None:
@@ -99,15 +99,8 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         for turn in range(options.starts):
             page, start = browser.new_page(viewport={"width": 1366, "height": 768}), time.perf_counter()
-            command = [
-                "teach",
-                stack,
-                "--lesson",
-                Path(folder, f"{turn}.json"),
-                "--port",
-                "0",
-                "--no-browser",
-            ]
+            lesson = Path(folder, f"{turn}.json")
+            command = ["teach", stack, "--lesson", lesson, "--port", "0", "--no-browser"]
             with subprocess.Popen(
                 [sys.executable, "-m", "cytoteach", *map(str, command)], stdout=subprocess.PIPE, text=True
             ) as server:
@@ -122,7 +115,8 @@ def main() -> None:
                     server.kill()
     for name, times in waits.items():
         median, most = np.median(times), max(times)
-        print(f"{name:36} median {median:6.0f} ms, longest {most:6.0f} ms, of {len(times)}")
+        target = f" (target {TARGETS_MS[name]} ms)" if name in TARGETS_MS and not options.large else ""
+        print(f"{name:36} median {median:6.0f} ms, longest {most:6.0f} ms, of {len(times)}{target}")
     print(f"The server's peak memory: {max(sizes) / 1e6:,.0f} MB")
 
 

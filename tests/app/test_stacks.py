@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from served import CENTRES_UM, VOXEL_SIZE, inside, nuclei, write_stack
 
 import cytoteach as ct
-from cytoteach.app import catalogue, running
+from cytoteach.app import catalogue, running, sampling
 from cytoteach.measure.labels import bodies_in
 from cytoteach.model import Findings
 from cytoteach.nuclei import scan
@@ -200,6 +200,18 @@ def test_a_large_stack_is_taught_on_by_regions(serve, visit, tmp_path, monkeypat
         whole = tifffile.imread(tmp_path / "out" / f"{name}.labels.ome.tif")
         assert not shown[..., :200].any() and whole[..., :200].any() and not whole[tuple(far)]
         assert np.array_equal(shown[..., 864:] > 0, whole[..., 864:] > 0)
+
+
+def test_the_cells_of_a_large_stack_are_taught_on_in_its_middle(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "LARGE_VOXELS", 100_000)
+    monkeypatch.setattr(sampling, "MIDDLE", (20, 80, 100))
+    monkeypatch.setattr(sampling, "MOST_SAMPLE_CELLS", 8)
+    data, truth = (np.tile(each, (1, 1, 2)) for each in nuclei())
+    app = serve(write_stack(tmp_path / "a.ome.tif", data))
+    seeds = np.rint(app.begin("cells")["lesson"]["cells"]["seeds"]).astype(int)
+    assert len(seeds) == 8 and truth[tuple(seeds.T)].all() and (abs(seeds[:, 2] - 120) < 50).all()
+    assert app.run("out")["objects"] == 48
+    assert np.array_equal(app.labels(), tifffile.imread(tmp_path / "out" / "a.labels.ome.tif"))
 
 
 def test_a_run_can_be_cancelled_and_leaves_the_page_free(serve, visit, folder, monkeypatch):

@@ -1,5 +1,6 @@
 """From a folder to checked results, in Chromium."""
 
+import re
 import shlex
 
 import numpy as np
@@ -143,7 +144,9 @@ def test_cells(serve, visit, tmp_path, method):
 
     expect(page.get_by_label("Show the edge map")).to_be_visible(visible=method == "flow")
     if method == "flow":
-        with page.expect_response(lambda each: '"edge_map":null' not in each.request.post_data) as answer:
+        with page.expect_response(
+            lambda each: re.search(r'"edge_map":\d', each.request.post_data or "")
+        ) as answer:
             page.get_by_label("Show the edge map").click()
         assert answer.value.headers["content-type"] == "application/octet-stream"
         page.get_by_label("Show the edge map").click()

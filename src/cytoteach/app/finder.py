@@ -12,7 +12,7 @@ from cytoteach.api import segment
 from cytoteach.app.catalogue import View
 from cytoteach.app.course import Course
 from cytoteach.app.overlays import Overlay
-from cytoteach.app.sampling import nuclei_in
+from cytoteach.app.sampling import nuclear_channel
 from cytoteach.cells.lesson import CellLesson
 from cytoteach.corrections import Correction, corrected
 from cytoteach.nuclei.lesson import NucleusLesson
@@ -133,11 +133,13 @@ class Finder:
             elif (channel := course.notes.seed_channel) is None:
                 cells = segment(stack, lesson.model, progress=progress).bodies
             else:
-                seeds = nuclei_in(stack, channel, part(progress, 0, 0.3))
+                seeds = segment(nuclear_channel(stack, channel), progress=part(progress, 0, 0.3)).lazy_labels
                 cells = segment(stack, lesson.model, seeds=seeds, progress=part(progress, 0.3, 1)).bodies
             # The gallery holds the cells of many stacks, whose masks would not fit in memory.
-            packed = [(cell.label, Outline.of_body(cell)) for cell in cells]
-            return lambda: [outline.body(label) for label, outline in packed]
+            outlines = [(cell.label, Outline.of_body(cell)) for cell in cells]
+            if course.catalogue.entry(view).is_large:
+                return lambda: [outline.body(label).packed() for label, outline in outlines]
+            return lambda: [outline.body(label) for label, outline in outlines]
         if (index := course.index_of(stack)) is not None:
             bodies = lesson.found(index, region, corrected=False).bodies
         elif region:

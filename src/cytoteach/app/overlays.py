@@ -50,9 +50,10 @@ class Overlay:
 
 def middle(body: Body) -> Voxel:
     """A voxel of the body near its centre."""
-    step = max(round(body.mask.size ** (1 / 3) / 24), 1)
-    voxels = np.argwhere(body.mask[::step, ::step, ::step]) * step
-    voxels = voxels if len(voxels) else np.argwhere(body.mask)
-    nearest = voxels[np.square((voxels - voxels.mean(0)) / body.mask.shape).sum(1).argmin()]
+    mask = body.mask
+    step = max(round(mask.size ** (1 / 3) / 24), 1)
+    voxels = np.argwhere(mask[::step, ::step, ::step]) * step
+    voxels = voxels if len(voxels) else np.argwhere(mask)
+    nearest = voxels[np.square((voxels - voxels.mean(0)) / mask.shape).sum(1).argmin()]
     z, y, x = (int(side.start + at) for side, at in zip(body.box, nearest, strict=True))
     return z, y, x

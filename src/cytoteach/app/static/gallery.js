@@ -17,10 +17,9 @@ const load = latest(async () => {
   /** @type {{cells: Card[], problems: string[], stacks: number, share: number}} */
   const { cells, problems, stacks, share } = await ask("gallery", { view: app.place });
   const others = (app.state.lesson?.covered.length ?? 0) > stacks ? " around the one in the viewer" : "";
-  write(
-    "gallery-count",
-    `${counted(cells.length, "cell")} in ${counted(stacks, "stack")}${others}${share < 1 ? " so far" : ""}`,
-  );
+  const count = counted(cells.length, "cell");
+  const where = `in ${counted(stacks, "stack")}${others}`;
+  write("gallery-count", share < 1 ? `Looking ${where}: ${count} so far` : `${count} ${where}`);
   show("gallery-progress", share < 1);
   progress("gallery-progress", share);
   write("gallery-problems", problems.slice(0, 3).join(" "));

@@ -107,7 +107,7 @@ export class Pane {
         paths,
         new DOMMatrix([right, 0, 0, down, left, top]),
         colour,
-        scene.scale * spacing()[2] > 5 ? 2 : 1,
+        scene.scale * spacing()[2] > 2.5 ? 2 : 1,
       );
     }
     if (this.axis === 0) scaleBar(context, scene.scale, unit());

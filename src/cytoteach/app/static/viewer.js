@@ -40,8 +40,8 @@ export function useViewer(mode) {
   if (opened.catalogue !== app.catalogue || opened.lesson !== lesson) listScenes();
   if (opened.place !== `${app.place}` || opened.entry !== entry()) {
     app.objects = null;
-    solid.load();
   }
+  if (!app.objects) solid.load();
   if (opened.entry !== entry() || opened.lesson !== lesson) {
     scene.cursor = triple((axis) => entry().shape[axis] >> 1);
     scene.corner = null;
@@ -129,9 +129,16 @@ function step(axis, planes) {
 function zoom(factor, about = triple((axis) => scene.cursor[axis] + 0.5)) {
   const steps = spacing();
   const widest = Math.max(...entry().shape.map((side, axis) => side * steps[axis]));
-  const scale = clamp(scene.scale * factor, 100 / widest, 60 / steps[2]);
+  const scale = clamp(scene.scale * factor, Math.min(300 / widest, scene.scale), 60 / steps[2]);
   scene.centre = triple((axis) => about[axis] + ((scene.centre[axis] - about[axis]) * scene.scale) / scale);
   scene.scale = scale;
+  // Zooming out ends on the whole stack, wherever it began.
+  const [{ canvas: xy }, { canvas: xz }] = panes;
+  const room = [xz.clientHeight, xy.clientHeight, xy.clientWidth];
+  for (const [axis, side] of factor < 1 ? entry().shape.entries() : []) {
+    const half = Math.min(room[axis] / (steps[axis] * scale), side) / 2;
+    scene.centre[axis] = clamp(scene.centre[axis], half, side - half);
+  }
   fitted = false;
   refresh();
 }
