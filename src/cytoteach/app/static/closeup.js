@@ -20,10 +20,14 @@ function repaint() {
   for (const canvas of all("aside canvas")) painters.get(canvas)?.();
 }
 on("display", repaint);
-on("objects", repaint); // They may have told the z step.
 
 /** @param {string} text */
-const decoded = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+function decoded(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
+  return bytes;
+}
 
 /**
  * @param {Picture} picture

@@ -200,7 +200,10 @@ async function findObjects() {
     counted(objects.count, objectNoun(1), objectNoun(2)) +
       (inRegion ? " in and around the dashed frame" : ""),
   );
-  if (objects.z_step && !guessedSteps.has(entry())) guessedSteps.set(entry(), objects.z_step);
+  if (objects.z_step && !guessedSteps.has(entry())) {
+    guessedSteps.set(entry(), objects.z_step);
+    tell("display");
+  }
   layOut();
   tell("objects");
   // Meshes wait for a pause, so that they never hold up the next answer.
