@@ -63,6 +63,35 @@ def test_packed_cells_meet_in_the_middle_of_their_wall(seeded):
     assert np.mean(labels[ndi.binary_erosion(truth > 0, iterations=2)] > 0) > 0.97
 
 
+def cells_with_bright_nuclei(nucleus_um, shift_um):
+    size, centres = (1, 0.4, 0.4), np.array([(13, 13, 13), (13, 14, 36)])
+    cells = ball_labels(centres, 10, (26, 28, 50), size)
+    nuclei = ball_labels(centres + np.array([0, shift_um, shift_um]), nucleus_um, (26, 28, 50), size)
+    return recorded(ndi.gaussian_filter(0.12 * (cells > 0) + 0.38 * (nuclei > 0), 0.7), size), cells, nuclei
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize(("nucleus_um", "shift_um"), [(3, 1), (4.5, 3), (6, 0)])
+def test_a_bright_nucleus_is_not_taken_for_its_cell(nucleus_um, shift_um, seeded):
+    stack, cells, nuclei = cells_with_bright_nuclei(nucleus_um, shift_um)
+    seeds = nuclei if seeded else None
+    assert_cells(cells, ct.segment(stack, lesson_on(stack, seeds=seeds).model, seeds=seeds).labels, 0.95)
+
+
+def test_the_diameter_asks_for_the_bright_nucleus():
+    stack, _, nuclei = cells_with_bright_nuclei(4.5, 1)
+    assert_cells(nuclei, ct.segment(stack, lesson_on(stack, diameter=9).model).labels, 0.85)
+
+
+def test_a_clump_of_bright_cells_is_not_taken_for_one_cell_around_a_nucleus():
+    size, centres = (1, 0.7, 0.7), 12 + 10.5 * np.indices((3, 3, 3)).reshape(3, -1).T
+    truth = ball_labels(centres, 5, (45, 45, 45), size)
+    stack = recorded(truth > 0, size)
+    lesson = lesson_on(stack, seeds=centres[13] / size)
+    assert_cells(truth == 14, ct.segment(stack, lesson.model, seeds=lesson.seeds).labels, 0.75)
+    assert len(ct.segment(stack, lesson.model).bodies) == 27
+
+
 def test_flat_nuclei_are_outlined_from_their_envelope():
     size, centres = (0.5, 0.3, 0.3), [(8, 14, 14), (17, 15, 17)]
     truth = ball_labels(centres, (3, 7, 10), (25, 30, 32), size)

@@ -54,7 +54,9 @@ def clustered(survey: Survey, length: int, progress: Progress = silent) -> list[
     suggested = near >= min(0.6, near.max())
     if not survey.packed:  # Both slopes of a shared wall belong to it, but a lining has an inner one.
         rising = np.array([edge.rising for edge in edges])
-        suggested &= rising == rising[suggested.argmax()]
+        # Around a bright cell, an edge that rises is its neighbour's.
+        bright = np.mean([each.hollowness for each in sketches]) < 0.5 and np.any(suggested & ~rising)
+        suggested &= ~rising if bright else rising == rising[suggested.argmax()]
     return [
         Cluster(points[group] / pyramid.spacing, edge, bool(likely))
         for group, edge, likely in zip(groups, edges, suggested, strict=True)

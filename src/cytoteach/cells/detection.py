@@ -10,7 +10,7 @@ import numpy as np
 
 from cytoteach.cells.grid import Pyramid
 from cytoteach.cells.hough import RADIUS_VOXELS, sphere_centres
-from cytoteach.cells.sketch import Sketch, sketched
+from cytoteach.cells.sketch import Sketch, enclosing, sketched
 from cytoteach.harmonics import Floats
 from cytoteach.surface import Surface
 from cytoteach.threads import Progress, in_parallel, part, silent
@@ -18,7 +18,7 @@ from cytoteach.threads import Progress, in_parallel, part, silent
 Range = tuple[float, float]
 """The least and the greatest radius."""
 
-LEAST_QUALITY, _CLEAR_QUALITY = 0.45, 0.55
+LEAST_QUALITY, _ENCLOSING_QUALITY, _CLEAR_QUALITY = 0.45, 0.5, 0.55
 _SIZE_SPREAD = 3
 """What is this many times narrower than the typical cell of its stack is taken for debris."""
 _TILE_RADII = 16
@@ -40,7 +40,8 @@ def detected(pyramid: Pyramid, radii: Range, progress: Progress = silent) -> lis
         hosts = [each for each in kept if each.quality > _CLEAR_QUALITY and each.radius > 2 * radius]
         centres = _outside(np.concatenate(tiles), hosts)
         sketches = in_parallel(partial(sketched, pyramid, radius=radius), centres, part(stage, 0.5, 1))
-        proposed += [each for each in sketches if each.quality > LEAST_QUALITY and _within(each, radii)]
+        sketches = [each for each in sketches if each.quality > LEAST_QUALITY]
+        proposed += [each for each in sketches + _around_cores(pyramid, sketches) if _within(each, radii)]
         kept = _without_rivals(proposed)
     least = typical_radius(kept) / _SIZE_SPREAD if kept else 0
     return sorted((each for each in kept if each.radius > least), key=lambda each: tuple(each.centroid))
@@ -64,6 +65,7 @@ def around_seed(pyramid: Pyramid, seed: Floats, others: Floats, radii: Range) ->
         centres = _centres_in(pyramid, radius, (seed - radius, seed + radius))
         near = [each for each in centres if 0.3 < np.linalg.norm(each - seed) / radius < 1]
         sketches += [sketched(pyramid, each, radius) for each in near[:1]]
+    sketches += [outer for each in sketches if (outer := _around_core(pyramid, each, others))]
 
     def rank(sketch: Sketch) -> tuple[bool, bool, float]:
         alone = sketch.reached(seed[None])[0] < 1 and bool(np.all(sketch.reached(others) > 1))
@@ -101,6 +103,23 @@ def typical_radius(sketches: Sequence[Sketch]) -> float:
     radii = np.sort([each.radius for each in sketches])
     volumes = np.cumsum(radii**3)
     return float(radii[np.searchsorted(volumes, volumes[-1] / 2)])
+
+
+def _around_core(pyramid: Pyramid, sketch: Sketch, others: Floats) -> Sketch | None:
+    """The cell, if `sketch` is only a bright nucleus in it, which stands out more."""
+    if not sketch.filled or sketch.quality < _CLEAR_QUALITY:
+        return None
+    outer = enclosing(pyramid, sketch, others)
+    return outer if outer.quality > _ENCLOSING_QUALITY else None
+
+
+def _around_cores(pyramid: Pyramid, sketches: list[Sketch]) -> list[Sketch]:
+    """The cells that each hold one of the bright `sketches`, and no other."""
+    cores = _without_rivals([each for each in sketches if each.filled])
+    centres = np.array([each.centre for each in cores]).reshape(-1, 3)
+    others = nearest_others(centres)
+    cells = pyramid.each_near(lambda i: _around_core(pyramid, cores[i], centres[others[i]]), centres, silent)
+    return [each for each in cells if each]
 
 
 def _within(sketch: Sketch, radii: Range) -> bool:

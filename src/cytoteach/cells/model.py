@@ -83,7 +83,8 @@ class CellModel(Model):
 
     def _fit(self, survey: Survey, cell: int, edges: EdgeFilter) -> tuple[Surface, float, float]:
         """A cell's surface, the share of it that rests on evidence, and the share inside the stack."""
-        guess = rays.Guess(survey.centres[cell], survey.sketches[cell].radius)
+        sketch = survey.sketches[cell]
+        guess = rays.Guess(survey.centres[cell], sketch.radius, core=sketch.core)
         search = survey.pyramid, guess, survey.centres[survey.neighbours[cell]], edges, self.boundary
         if self.method == "rays":
             seen, coefficients = rays.outlined(*search, seeded=survey.labels is not None)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cytoteach.cells.consensus import agreed_bins, passed
 from cytoteach.cells.edges import EdgeFilter
 from cytoteach.cells.grid import Pyramid, Voxels, along_rays, exits
-from cytoteach.cells.sketch import limits
+from cytoteach.cells.sketch import Sketch, limits
 from cytoteach.harmonics import BANDS, Floats, globe
 from cytoteach.kernels import kernel
 from cytoteach.surface import centroid
@@ -35,6 +35,8 @@ _CROSSING = 0.8
 """The cost of passing an edge on the way out."""
 _COVERED = 0.6
 """A patch of surface rests wholly on evidence if this share of its rays does, so dotted stains count."""
+_CORE = 1.25
+"""A slope within this many radii of a core is the core's own."""
 _PASSES = 3
 _STILL_ROUND = 1.3
 """A cell is fitted again if one of its axes is longer or shorter than was guessed by more than this."""
@@ -49,6 +51,8 @@ class Guess:
     """That of a ball of the same volume."""
     squeeze: Floats = field(default_factory=lambda: np.eye(3))
     """The matrix that turns it into that ball."""
+    core: Sketch | None = None
+    """A bright body inside the cell, whose edge is passed over."""
 
     @classmethod
     def like(cls, centre: Floats, coefficients: Floats) -> Self:
@@ -103,7 +107,7 @@ def outlined(
         centre = (
             guess.centre if seeded and np.linalg.norm(better.centre - start) > room / 4 else better.centre
         )
-        guess = Guess(np.clip(centre, pyramid.low, pyramid.high), better.radius, better.squeeze)
+        guess = Guess(np.clip(centre, pyramid.low, pyramid.high), better.radius, better.squeeze, guess.core)
     return seen, coefficients
 
 
@@ -124,26 +128,33 @@ def sighted(
     slopes = slopes[slopes > 1e-5 * np.abs(values[::7]).max()]
     noise = float(np.median(slopes)) if len(slopes) else math.inf
     sign = {"falling": -1, "rising": 1, "crest": 0}[boundary]
-    ray, place, size, relative, profiles = _slopes(values, lasts, edges.length, sign, 1.5 * noise, _CLIMB)
+    ray, place, size, profiles = _slopes(values, lasts, edges.length, sign, 1.5 * noise, _CLIMB)
+    distance = np.maximum(radii[0] + place * stride, stride)
+    if guess.core and boundary != "rising":
+        size = np.where(
+            guess.core.reached(centre + directions[ray] * distance[:, None]) < _CORE, 1e-3 * noise, size
+        )
+    largest = np.zeros(len(directions))
+    np.maximum.at(largest, ray, size)
     likeness = 1 / (1 + (edges.nearest(np.ascontiguousarray(profiles.T))[0] / _UNLIKE) ** 2)
-    weight = likeness * np.sqrt(relative) / (1 + (_CLEAR_SLOPE * noise / size) ** 4)
-    return Sightings(guess, step, ray, np.maximum(radii[0] + place * stride, stride), weight, ends)
+    weight = likeness * np.sqrt(size / largest[ray]) / (1 + (_CLEAR_SLOPE * noise / size) ** 4)
+    return Sightings(guess, step, ray, distance, weight, ends)
 
 
 @kernel
 def _slopes(
     values: Voxels, lasts: NDArray[np.int64], length: int, sign: int, least: float, climb: int
-) -> tuple[NDArray[np.int64], Floats, Floats, Floats, Voxels]:
-    """Extremes of the derivative with this sign: ray, place, size, size over the ray's largest, and profile.
+) -> tuple[NDArray[np.int64], Floats, Floats, Voxels]:
+    """Extremes of the derivative with this sign: ray, place, size and profile.
 
     With a sign of 0 both kinds count, and each is placed on the crest that it leads up to.
     """
     rays, samples = values.shape
-    ray, found = np.empty(values.size, np.int64), np.empty((3, values.size))
+    ray, found = np.empty(values.size, np.int64), np.empty((2, values.size))
     profiles, slope = np.empty((values.size, length), np.float32), np.zeros(samples, np.float32)
     count = 0
     for own in range(rays):
-        line, first, largest = values[own], count, least
+        line = values[own]
         for at in range(1, samples - 1):
             slope[at] = line[at + 1] - line[at - 1]
         for at in range(length + 2, min(samples - length - 1, lasts[own])):
@@ -168,11 +179,8 @@ def _slopes(
                     way * slope[foot] / max(way * (slope[foot] - slope[foot + way]), 1e-3 * size), 1
                 )
             ray[count], found[0, count], found[1, count] = own, place, size
-            largest = max(largest, size)
             count += 1
-        for each in range(first, count):
-            found[2, each] = found[1, each] / largest
-    return ray[:count], found[0, :count], found[1, :count], found[2, :count], profiles[:count]
+    return ray[:count], found[0, :count], found[1, :count], profiles[:count]
 
 
 def settled(seen: Sightings, coefficients: Floats, stages: Sequence[tuple[int, float]]) -> Floats:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cytoteach.cells.consensus import agreed_bins, passed
 from cytoteach.cells.grid import Pyramid, along_rays, exits
@@ -28,6 +29,10 @@ class Sketch:
     """From 0 to 1: how clearly an edge surrounds it."""
     hollowness: float
     """The share of that edge at which the stain gets brighter outwards."""
+    levels: tuple[float, float, float] = (0, 0, 0)
+    """The brightness halfway to that edge, just inside it, and outside."""
+    core: Sketch | None = None
+    """A bright body inside it, such as a nucleus, whose edge is not the cell's."""
 
     @property
     def radius(self) -> float:
@@ -35,9 +40,19 @@ class Sketch:
         return float(np.cbrt(np.mean(self.radii**3)))
 
     @property
+    def filled(self) -> bool:
+        """Whether its middle is bright too, and not only its rim."""
+        middle, rim, outside = self.levels
+        return 0 < rim - outside < 2 * (middle - outside)
+
+    @property
     def merit(self) -> float:
-        """Decides between rivals. Small and dark ones lose: organelles are often rounder than their cell."""
-        return self.quality - 0.3 * self.hollowness + 0.1 * float(np.log(self.radius))
+        """Decides between rivals. Small and dark ones lose: organelles are often rounder than their cell.
+
+        One with a core explains two edges, so it beats that core.
+        """
+        own = self.quality - 0.3 * self.hollowness + 0.1 * float(np.log(self.radius))
+        return max(own, self.core.merit) + 0.15 if self.core else own
 
     @property
     def centroid(self) -> Floats:
@@ -54,7 +69,7 @@ class Sketch:
 def sketched(pyramid: Pyramid, centre: Floats, radius: float, others: Floats = NOBODY) -> Sketch:
     """The best closed edge within a factor of two of `radius`, clear of the (n, 3) centres of `others`."""
     for _ in range(4):
-        sketch = _sketch_from(pyramid, centre, radius, others)
+        sketch = _sketch_from(pyramid, centre, radius, others, None)
         moved = np.clip(sketch.centroid, pyramid.low, pyramid.high)
         if np.linalg.norm(moved - centre) < 0.1 * radius and 0.8 < sketch.radius / radius < 1.25:
             break
@@ -62,7 +77,18 @@ def sketched(pyramid: Pyramid, centre: Floats, radius: float, others: Floats = N
     return sketch
 
 
-def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats) -> Sketch:
+def enclosing(pyramid: Pyramid, core: Sketch, others: Floats) -> Sketch:
+    """The best closed edge around `core`, as a cell's is around its nucleus."""
+    first = _sketch_from(pyramid, core.centre, 2 * core.radius, others, core)
+    second = _sketch_from(
+        pyramid, np.clip(first.centroid, pyramid.low, pyramid.high), first.radius, others, core
+    )
+    return max(first, second, key=lambda each: each.quality)
+
+
+def _sketch_from(
+    pyramid: Pyramid, centre: Floats, radius: float, others: Floats, core: Sketch | None
+) -> Sketch:
     directions = globe(DIRECTIONS).directions
     grid = pyramid.around(centre, radius * _RADII[-1], radius / 10)
     radii = radius * np.sqrt(_RADII[1:] * _RADII[:-1])
@@ -70,6 +96,9 @@ def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats
     falling = -np.diff(values) / np.diff(_RADII)
     seen = radii < exits(grid, centre, directions)[:, None]
     own = radii < limits(centre, directions, others)[:, None]
+    if core:
+        points = centre + directions[:, None] * radii[:, None]
+        own &= _beyond(core.reached(points.reshape(-1, 3)).reshape(falling.shape), falling)
     slope = np.maximum(falling, -0.6 * falling) * (seen & own)
     peaks = slope.max(1, keepdims=True)
     # Rounding leaves ripples on a constant stack.
@@ -80,13 +109,30 @@ def _sketch_from(pyramid: Pyramid, centre: Floats, radius: float, others: Floats
     )
     bins = agreed_bins(np.where(own, merit, -1), _GROWTH, 0.25, sweeps=2)
     rays = np.flatnonzero(seen[np.arange(DIRECTIONS), bins])
-    inner = (falling / (peaks + floor))[radii < 0.7 * radii[bins, None]]
-    if len(rays) <= DIRECTIONS / 5 or len(inner) <= DIRECTIONS:
+    aside = radii < 0.7 * radii[bins, None]
+    if core:  # Little may be left between the two, so what lies outside counts as well.
+        aside = seen & own & (np.abs(np.arange(len(radii)) - bins[:, None]) > 3)
+    inner = (falling / (peaks + floor))[aside]
+    if len(rays) <= DIRECTIONS / (2.5 if core else 5) or len(inner) <= DIRECTIONS:
         return Sketch(centre, radii[bins], 0, 0)
     # Edges inside speak against a cell, but not those that only rise: they surround a dark nucleus.
     falls, rises = np.maximum(inner, 0).mean(), np.maximum(-inner, 0).mean()
     quality = evidence[rays, bins[rays]].mean() - falls - min(falls, rises)
-    return Sketch(centre, radii[bins], float(quality), float(np.mean(falling[rays, bins[rays]] < 0)))
+    if core:  # Neighbours around a bright body also end in an edge, but a broken one.
+        quality -= np.mean(falling[rays, bins[rays]] < 0.5 * (peaks + floor)[rays, 0])
+    hollowness = float(np.mean(falling[rays, bins[rays]] < 0))
+    middle, rim, outside = (
+        float(values[rays, np.clip(bins[rays] + shift, 0, len(radii))].mean()) for shift in (-12, -2, 4)
+    )
+    if core and rim - outside > 0.5 * (core.levels[0] - outside):
+        quality = 0  # These are the core's equals, in a clump.
+    return Sketch(centre, radii[bins], float(quality), hollowness, (middle, rim, outside), core)
+
+
+def _beyond(reached: Floats, falling: Floats) -> NDArray[np.bool_]:
+    """The bins of each ray that come after a core, and after the foot of its blurred edge."""
+    later = np.logical_and.accumulate(reached[:, ::-1] > 1, axis=1)[:, ::-1]
+    return np.logical_or.accumulate(later & (np.diff(falling, append=np.inf) >= 0), axis=1)
 
 
 def limits(centre: Floats, directions: Floats, others: Floats) -> Floats:
