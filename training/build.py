@@ -1,7 +1,7 @@
 """Rebuild the built-in model from the simulator alone.
 
-python training/build.py    # as shipped
-python training/build.py --steps 30000 --batch 64 --workers 14 --device cuda
+python training/build.py --device cuda --workers 14    # as shipped
+python training/build.py --steps 6000 --batch 4 --float32 --stacks 1000    # without a GPU
 """
 
 import argparse
@@ -22,14 +22,14 @@ BUILT_IN = Path(__file__).parents[1] / "src/cytoteach/nuclei/built_in.model.json
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=12000, help="of the network; 0 keeps the one in OUT")
-    parser.add_argument("--batch", type=int, default=4)
+    parser.add_argument("--steps", type=int, default=8000, help="of the network; 0 keeps the one in OUT")
+    parser.add_argument("--batch", type=int, default=64)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")
     parser.add_argument("--threads", type=int, default=1, help="of torch")
     parser.add_argument("--workers", type=int, default=0, help="processes that simulate")
-    parser.add_argument("--stacks", type=int, default=1000, help="simulated stacks for the prior")
-    parser.add_argument("--rules", type=int, default=200, help="of the prior")
+    parser.add_argument("--stacks", type=int, default=4000, help="simulated stacks for the prior")
+    parser.add_argument("--rules", type=int, default=300, help="of the prior")
     parser.add_argument("--out", type=Path, default=BUILT_IN)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
