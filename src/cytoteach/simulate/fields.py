@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from cytoteach.threads import one_blas_thread
+
 Image = NDArray[np.float32]
 
 
@@ -21,6 +23,7 @@ def gaussian_rows(places: NDArray[np.floating], length: int, sigma: float) -> Im
     return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
 
 
+@one_blas_thread()
 def along_axes(image: Image, rows: Sequence[Image]) -> Image:
     """Apply one matrix to each of the three axes."""
     planes = (rows[0] @ image.reshape(len(image), -1)).reshape(-1, *image.shape[1:])
