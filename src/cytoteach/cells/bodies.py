@@ -39,7 +39,7 @@ def bodies_of(
                     voxels = shared + [side.start for side in box]
                     lead = surfaces[other].reached(voxels) - surfaces[own].reached(voxels)
                     mask[tuple(shared[lead <= 0 if other < own else lead < 0].T)] = False
-        kept = np.count_nonzero(mask) / max(np.count_nonzero(whole), 1)
+        kept = np.count_nonzero(mask) / (np.count_nonzero(whole) or 1)
         cell = Body.of_cell(labels[own], box, mask, surfaces[own], float(scores[own] * kept)).with_mask(mask)
         return cell.packed() if cell and large else cell
 

@@ -80,7 +80,7 @@ def boundary_meant(chosen: Sequence[Edge], offered: Sequence[Edge], packed: bool
 
 def _edges_of(pyramid: Pyramid, sketch: Sketch, step: float, length: int) -> tuple[Floats, Floats, Floats]:
     """A cell's strong edges, their profiles, and their depths under its sketch in units of its tolerance."""
-    reach = 1.2 * sketch.radii.max() + length * step
+    reach = 1.2 * float(sketch.radii.max()) + length * step
     grid = pyramid.around(sketch.centre, reach, step).crop(sketch.centre - reach, sketch.centre + reach)
     points, strength, usual = candidates(grid)
     table = radius_table(globe(DIRECTIONS).expansion(sketch.radii, 6))

@@ -77,7 +77,7 @@ class CellModel(Model):
         from cytoteach.cells import flow
 
         sketch, centre = survey.sketches[cell], survey.centres[cell]
-        reach = 1.1 * sketch.radii.max() + len(self.edges[0].mean) * survey.step
+        reach = 1.1 * float(sketch.radii.max()) + len(self.edges[0].mean) * survey.step
         crop = survey.pyramid.around(centre, reach, survey.step).crop(centre - reach, centre + reach)
         return flow.maps(crop, centre, self.edges, survey.step)
 

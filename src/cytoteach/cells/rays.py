@@ -118,7 +118,7 @@ def sighted(
     step, centre, expected = pyramid.finest, guess.centre, guess.radii(_PATCHES)
     directions = globe(_RAYS if guess.radius > 12 * step else _FEW_RAYS).directions
     stride = step / 2
-    nearest, farthest = NEAREST * expected.min(), max(FARTHEST * guess.radius, 1.5 * expected.max())
+    nearest, farthest = NEAREST * expected.min(), max(FARTHEST * guess.radius, 1.5 * float(expected.max()))
     radii = np.arange(nearest - (edges.length + 2) * stride, farthest + edges.length * stride, stride)
     grid = pyramid.around(centre, radii[-1], step)
     ends = exits(grid, centre, directions)
