@@ -65,7 +65,7 @@ def intensities(
     # Kernels that allocate take much longer to compile.
     scratch = np.zeros((rows, columns + 1), np.int32), np.empty((rows, 2), np.int64)
     samples, strides = np.empty(_MOST_SAMPLES, np.int64), _strides(sides)
-    flat_taken, plane = taken.reshape(-1), taken.shape[1:]
+    flat_taken, plane = taken.reshape(-1), (taken.shape[1], taken.shape[2])
     _surroundings(
         runs.first, local, strides, around, flat_taken, *plane, reach, *scratch, samples, places, ends
     )

@@ -116,7 +116,7 @@ def _image(czi: CziFile, entries: Sequence[Entry]) -> tuple[Image, NDArray[np.fl
     def fetch(index: Index) -> NDArray[Any]:
         first, last = np.array([(side.start, side.stop) for side in index[:-1]]).T
         values = np.zeros([side.stop - side.start for side in index], dtype)
-        for k in np.flatnonzero(((starts < last) & (stops > first)).all(axis=1)):
+        for k in np.flatnonzero(((starts < last) & (stops > first)).all(axis=1)).tolist():
             low, high = np.maximum(starts[k], first), np.minimum(stops[k], last)
             inside = dict(zip(letters, _slices(low - starts[k], high - starts[k]), strict=True))
             inside["S"] = index[-1] if entries[k].pixel_type.samples > 1 else slice(0, 1)
