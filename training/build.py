@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--float32", action="store_true", help="faster on a CPU that lacks bfloat16")
     parser.add_argument("--threads", type=int, default=1, help="of torch")
     parser.add_argument("--workers", type=int, default=0, help="processes that simulate")
-    parser.add_argument("--stacks", type=int, default=4000, help="simulated stacks for the prior")
+    parser.add_argument("--stacks", type=int, default=2000, help="simulated stacks for the prior")
     parser.add_argument("--rules", type=int, default=300, help="of the prior")
     parser.add_argument("--out", type=Path, default=BUILT_IN)
     args = parser.parse_args()

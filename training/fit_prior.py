@@ -7,6 +7,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from cytoteach.boosting import Tree, grow
+from cytoteach.nuclei.features import COLUMN
 from cytoteach.nuclei.outlines import Extent
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.scan import blocks_of
@@ -37,7 +38,14 @@ def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int, workers: in
     seeds = [(seed, 1, index) for index in range(stacks)]
     with ProcessPoolExecutor(max(workers, 1), get_context("spawn")) as pool:
         gathered = [each for each in pool.map(partial(examples, network), seeds, chunksize=8) if each]
-    features, overlaps = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
+    return boosted(*(np.concatenate(parts) for parts in zip(*gathered, strict=True)), seed, rules)
+
+
+def boosted(features: np.ndarray, overlaps: np.ndarray, seed: int, rules: int) -> Tree:
+    # A lone false object sets the survey's scale itself. Unblurred, the tree would learn to distrust
+    # whatever is exactly typical.
+    relative = [COLUMN[name] for name in ("brightness", "volume", "depth", "width")]
+    features[:, relative] *= np.random.default_rng(seed).lognormal(0, 0.12, (len(features), len(relative)))
     # Each example counts as partly good, so that of two passable outlines the better one scores higher.
     goodness = np.clip((overlaps - 0.42) / 0.26, 0, 1)
     weights, good = np.append(goodness, 1 - goodness), np.repeat([True, False], len(goodness))
@@ -48,5 +56,5 @@ def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int, workers: in
         weights=weights[used],
         rounds=rules,
         loss="logistic",
-        smoothing=20,
+        smoothing=100,
     )

@@ -1,20 +1,15 @@
 """Simulated examples for the network, on its working grid."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cytoteach.nuclei.levelling import levelled
 from cytoteach.simulate.fields import spread
-from cytoteach.simulate.microscope import Microscope
-from cytoteach.simulate.nuclei import record
-from cytoteach.simulate.specimen import Specimen
+from cytoteach.simulate.nuclei import random_experiment, record
 
 SCENE = (22, 80, 80)
 MOST_NUCLEI = 2**15
-PLAIN = Specimen(shape_spread=0.02, lumps=0, chromatin=0, nucleoli=0, mitoses=0, debris=0, cytoplasm=0)
-PERFECT = Microscope(blur_xy=0, blur_z=0, defocus=0, haze=0, shading=0)
 
 
 class Scene(NamedTuple):
@@ -28,12 +23,7 @@ def scene(rng: np.random.Generator) -> Scene:
     """Most scenes have the scale of the working grid. The others teach the survey which way to zoom."""
     on_scale = rng.random() < 0.8
     width = spread(rng, 7.5, 14) if on_scale else spread(rng, 3.5, 50)
-    specimen, microscope = Specimen.random(rng), Microscope.random(rng)
-    if rng.random() < 0.05:  # Beads and drawings, as people try first.
-        specimen = replace(PLAIN, layout="full", spacing=specimen.spacing + 0.2, fill=specimen.fill)
-        microscope = replace(
-            PERFECT, slab=microscope.slab, photons=10 * microscope.photons, flicker=microscope.flicker
-        )
+    specimen, microscope = random_experiment(rng)
     depth = rng.uniform(3.8, 7.8) / (1 + 1.4 * microscope.blur_z)
     if rng.random() < (0.65 if microscope.defocus > 0.55 else 0.3):
         depth = spread(rng, 1.4, 3.6)

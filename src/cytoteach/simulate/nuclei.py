@@ -1,6 +1,6 @@
 """Simulated stacks of nuclei, with their truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,9 @@ from cytoteach.simulate.fields import Image, spread
 from cytoteach.simulate.microscope import Microscope, detect, light
 from cytoteach.simulate.specimen import Specimen, grow
 from cytoteach.stack import Stack
+
+_PLAIN = Specimen(shape_spread=0.02, lumps=0, chromatin=0, nucleoli=0, mitoses=0, debris=0, cytoplasm=0)
+_PERFECT = Microscope(blur_xy=0, blur_z=0, defocus=0, haze=0, shading=0)
 
 
 @dataclass(frozen=True)
@@ -55,15 +58,27 @@ def example_stack(seed: int = 0) -> tuple[Stack, NDArray[np.int16]]:
     return Stack(counts, voxel_size=(1.5, 0.5, 0.5)), recording.labels
 
 
+def random_experiment(rng: np.random.Generator) -> tuple[Specimen, Microscope]:
+    """Any tissue in any microscope."""
+    specimen, microscope = Specimen.random(rng), Microscope.random(rng)
+    if rng.random() >= 0.05:
+        return specimen, microscope
+    # Beads and drawings, as people try first.
+    return (
+        replace(_PLAIN, layout="full", spacing=specimen.spacing + 0.2, fill=specimen.fill),
+        replace(_PERFECT, slab=microscope.slab, photons=10 * microscope.photons, flicker=microscope.flicker),
+    )
+
+
 def random_stack(
     seed: int | tuple[int, ...], *, view: int = 0, shape: tuple[int, int, int] = (22, 104, 104)
 ) -> tuple[Stack, NDArray[np.int16]]:
-    """Any tissue in any microscope, with no voxel size, and its true labels.
+    """A stack of a random experiment, with no voxel size, and its true labels.
 
     Views are stacks of one experiment.
     """
     rng = np.random.default_rng(seed)
-    specimen, microscope = Specimen.random(rng), Microscope.random(rng)
+    specimen, microscope = random_experiment(rng)
     width, depth = spread(rng, 9, 22), spread(rng, 1.6, 9)
     made = record(
         specimen, microscope, rng.spawn(view + 1)[view], shape=shape, width_px=width, depth_planes=depth
