@@ -9,7 +9,7 @@ from cytoteach.nuclei.teaching.conclusions import Example
 from cytoteach.nuclei.teaching.fitting import fit
 from cytoteach.nuclei.tilt import Tilt, logistic_fit
 
-ORDINARY = np.ones(len(FEATURES), np.float32)
+ORDINARY = np.float32([not name.startswith("cut") for name in FEATURES])
 WIDER = np.where(extents._SETTINGS[:, 1] >= 3, 20.0, 0.5)
 """The odds of a verdict that only outlines 15 % wider or more explain."""
 
@@ -33,6 +33,13 @@ def test_examples_without_evidence_change_nothing(examples):
 
 
 def test_verdicts_on_size_count_for_clear_nuclei_and_not_for_clear_debris():
-    examples = [Example(ORDINARY, 1.0, 1.0, WIDER)] * 3
+    examples = [Example(ORDINARY + number / 100, 1.0, 1.0, WIDER) for number in range(3)]
     assert fit(examples, believing(4.0)).belief.extent.along_xy > 1.15
     assert fit(examples, believing(-10.0)).belief.extent.along_xy < 1.01
+
+
+def test_one_candidate_counts_once_however_often_it_is_judged():
+    example = Example(ORDINARY, 0.05, 1.0, WIDER)
+    once, often = (fit([example] * times, believing(2.0)) for times in (1, 30))
+    assert once.tilt != Tilt()
+    assert (often.tilt, often.learned, often.belief.extent) == (once.tilt, None, once.belief.extent)

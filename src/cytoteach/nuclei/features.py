@@ -75,3 +75,8 @@ def features(
         "cut_xy": sums[:, c.ON_SIDE] / mass ** (2 / 3),
     }
     return np.stack([columns[name] for name in FEATURES], 1).astype(np.float32)
+
+
+def cut(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How much the stack's faces cut each candidate: 0 not at all, and about 1 through its middle."""
+    return np.asarray(rows[:, COLUMN["cut_z"]] + rows[:, COLUMN["cut_xy"]])

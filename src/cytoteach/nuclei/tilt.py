@@ -16,12 +16,12 @@ WORTH_KEEPING = 0.4
 # Each quantity, with how far its weight is expected to differ between laboratories.
 SPREADS = {
     "all": 1.0,
-    "prior": 0.6,
-    "dim": 1.0,
+    "prior": 0.4,
+    "dim": 1.5,
     "bright": 0.5,
     "small": 1.0,
     "large": 0.5,
-    "joined": 1.0,
+    "joined": 1.5,
     "near_another": 0.7,
     "contrast": 0.7,
     "texture": 0.4,

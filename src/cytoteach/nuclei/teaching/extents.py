@@ -15,9 +15,9 @@ from cytoteach.objects import Outline, box_at, shared_voxels
 
 Floats = NDArray[np.float64]
 _STEP_XY = 0.05  # In the log of the stretch. Along z it is twice that.
-_Z, _XY, _BRIGHTNESS = np.arange(-7, 8), np.arange(-7, 8), np.arange(-1, 5)
+_Z, _XY, _BRIGHTNESS = np.arange(-7, 8), np.arange(-7, 8), np.arange(-1, 8)
 _SETTINGS = np.stack(np.meshgrid(_Z, _XY, _BRIGHTNESS, indexing="ij"), -1).reshape(-1, 3)
-_LOG_PRIOR = -0.5 * ((_SETTINGS / [2.2, 1.6, 1.2]) ** 2).sum(1)
+_LOG_PRIOR = -0.5 * ((_SETTINGS / [2.2, 1.6, 3]) ** 2).sum(1)
 _GOOD_IOU = 0.76
 """Against an ideal outline. Real ones also differ in shape, so people accept somewhat less."""
 _SURPRISES = 0.25
@@ -55,10 +55,10 @@ def likelihoods(pool: Pool, node: int, outline: Outline, verdict: Verdict | None
 class Belief:
     """The posterior over the settings."""
 
-    def __init__(self, odds: Floats, chances: Floats) -> None:
-        """For each verdict: its odds under each setting, and the chance that it was about a nucleus."""
+    def __init__(self, odds: Floats, chances: Floats, weights: Floats) -> None:
+        """For each verdict: its odds by setting, the chance that it was about a nucleus, and its weight."""
         right = chances[:, None]
-        logs = _LOG_PRIOR + np.log(right * odds.reshape(-1, len(_SETTINGS)) + 1 - right).sum(0)
+        logs = _LOG_PRIOR + weights @ np.log(right * odds.reshape(-1, len(_SETTINGS)) + 1 - right)
         self._shares = np.exp(logs - logs.max())
         self._shares /= self._shares.sum()
         self._mean = self._shares @ _SETTINGS if len(odds) else np.zeros(3)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoteach.boosting import Tree, grow
-from cytoteach.nuclei.features import FEATURES
+from cytoteach.nuclei.features import FEATURES, cut
 from cytoteach.nuclei.teaching.conclusions import Example
 from cytoteach.nuclei.teaching.extents import Belief
 from cytoteach.nuclei.tilt import Tilt, chance
@@ -39,8 +39,13 @@ def fit(examples: Sequence[Example], prior: Tree) -> Fit:
     sized = [index for index, each in enumerate(examples) if each.by_extent is not None]
     by_extent = np.array([odds[index] * examples[index].by_extent for index in sized])
     scores = untaught = prior.score(features).astype(float)
+    # However often one candidate comes up, it is one case.
+    same = np.unique(features, axis=0, return_inverse=True)[1]
+    weights /= np.maximum(np.bincount(same, weights), 1)[same]
+    # Late in a lesson most verdicts are on doubtful and cut objects, and would outvote those on clear ones.
+    clear = chance(untaught) ** 2 / (1 + 2 * cut(features))
     for _ in range(_TURNS):
-        belief = Belief(by_extent, chance(scores[sized]))
+        belief = Belief(by_extent, chance(scores[sized]), (weights * clear)[sized])
         odds[sized] = belief.expected(by_extent)
         tilt, doubt = Tilt.fitted(features, untaught, np.log(odds), weights)
         scores = tilt.scores(features, untaught)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cytoteach.model import Findings, taught_channel
 from cytoteach.nuclei.answers import Pointer, Question, Teaching, Voxel
 from cytoteach.nuclei.candidates import choose
-from cytoteach.nuclei.features import COLUMN, FEATURES
+from cytoteach.nuclei.features import COLUMN, FEATURES, cut
 from cytoteach.nuclei.model import NucleusModel, built_in, choice, findings
 from cytoteach.nuclei.pool import Pool
 from cytoteach.nuclei.quality import RECENT, Quality, expected_f1
@@ -21,7 +21,7 @@ from cytoteach.nuclei.tilt import WORTH_KEEPING, quantities
 from cytoteach.objects import Outline
 from cytoteach.stack import Box, Stack
 
-_PICKED = 0.3
+_PICKED = 0.15
 """The weight of what the user pointed at. Only nuclei get picked, so they overstate how many were missed."""
 _SLIVER = 0.07
 """Under this share of a nucleus's volume, an outline is hard to judge and is asked about later."""
@@ -135,7 +135,7 @@ class NetworkLearner:
         ]
         chances = chances[nodes]
         if probing:
-            worth = chances**2 / (1 + features[nodes][:, [COLUMN["cut_z"], COLUMN["cut_xy"]]].sum(1))
+            worth = chances**2 / (1 + cut(features[nodes]))
         else:
             terms = quantities(features[nodes], model.prior.score(features[nodes]))
             worth = chances * (1 - chances) * np.sqrt(((terms @ state.fitted.doubt) * terms).sum(1))
