@@ -42,7 +42,7 @@ def test_balls_on_every_seam_are_found_once_and_a_block_of_noise_holds_none(monk
 
 @pytest.mark.usefixtures("small_tiles")
 def test_the_result_is_the_same_wherever_and_however_often_tiles_run(monkeypatch):
-    stack, tasks = example_stack(1)[0], []
+    stack, tasks = example_stack()[0], []
 
     def backwards(work, items, progress):
         tasks.extend(items)

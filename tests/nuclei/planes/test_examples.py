@@ -28,7 +28,7 @@ def lengths(evidence, good):
 
 def test_good_approves_its_own_planes_and_rules_out_what_would_hide_them():
     evidence = judged(RAMP, 8, "good")
-    assert (lengths(evidence, True), lengths(evidence, False)) == ([5, 6, 7, 8], [11, 12])
+    assert (lengths(evidence, True), lengths(evidence, False)) == ([5, 6, 7, 8], [10, 11, 12])
 
 
 def test_too_large_speaks_for_the_brighter_half():

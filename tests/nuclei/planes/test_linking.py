@@ -62,6 +62,6 @@ def test_a_hole_is_filled_unless_another_nucleus_lies_in_it():
 
 
 def test_linking_follows_the_approved_nuclei_and_admits_small_ones_that_were_pointed_at():
-    assert Linking.fitted([], []) == Linking(depth=1, least_volume=0.3)
-    assert Linking.fitted([Size(1.5, 2)] * 3, []) == Linking(depth=1.5, least_volume=0.6)
+    assert Linking.fitted([], []) == Linking(depth=1, least_volume=0.2)
+    assert Linking.fitted([Size(1.5, 2)] * 3, []) == Linking(depth=1.5, least_volume=0.4)
     assert Linking.fitted([Size(1, 1)] * 5, [Size(0.5, 0.1)] * 2).least_volume < 0.1

@@ -106,7 +106,7 @@ class Swept:
         merit = SEED.score(near.features) - np.abs(np.log(area / 0.8))
         best = np.full(stop, -np.inf)
         np.maximum.at(best, near.z, merit)
-        chosen = (merit > best[near.z] - 0.3) & (area < 2.5)
+        chosen = (merit > best[near.z] - 0.8) & (area < 2.5)
         if not chosen.any():
             return Evidence()
         width = float(np.sqrt(area[chosen].max()))

@@ -42,7 +42,7 @@ class Linking(Record):
         # Two nuclei of the survey's size keep the first answers from counting too much.
         depth, volume = np.median([Size(1, 1), Size(1, 1), *whole], axis=0)
         small = np.percentile([1, *(size.volume for size in (*whole, *pointed_at))], 10)
-        return cls(depth=min(depth, 100), least_volume=min(0.3 * volume, 0.7 * small, 100))
+        return cls(depth=min(depth, 100), least_volume=min(0.2 * volume, 0.7 * small, 100))
 
 
 @dataclass(frozen=True, eq=False)

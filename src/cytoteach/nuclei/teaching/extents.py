@@ -18,6 +18,8 @@ _STEP_XY = 0.05  # In the log of the stretch. Along z it is twice that.
 _Z, _XY, _BRIGHTNESS = np.arange(-7, 8), np.arange(-7, 8), np.arange(-1, 8)
 _SETTINGS = np.stack(np.meshgrid(_Z, _XY, _BRIGHTNESS, indexing="ij"), -1).reshape(-1, 3)
 _LOG_PRIOR = -0.5 * ((_SETTINGS / [2.2, 1.6, 3]) ** 2).sum(1)
+_BOLDEST = 4
+"""Steps from the best guess, at most, for an outline that is asked about: about twice the volume."""
 _GOOD_IOU = 0.76
 """Against an ideal outline. Real ones also differ in shape, so people accept somewhat less."""
 _SURPRISES = 0.25
@@ -77,7 +79,8 @@ class Belief:
 
         A verdict on it tells more than one on the best guess.
         """
-        return _extent(self._mean + 2 * (rng.choice(_SETTINGS, p=self._shares) - self._mean) * [1, 1, 0])
+        away = 2 * (rng.choice(_SETTINGS, p=self._shares) - self._mean) * [1, 1, 0]
+        return _extent(self._mean + np.clip(away, -_BOLDEST, _BOLDEST))
 
 
 def _extent(setting: Floats) -> Extent:
