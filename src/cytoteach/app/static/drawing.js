@@ -28,7 +28,8 @@ export function cleared(canvas) {
 /** @param {ImageData} pixels */
 export function drawable(pixels) {
   const canvas = new OffscreenCanvas(pixels.width, pixels.height);
-  canvas.getContext("2d")?.putImageData(pixels, 0, 0);
+  // In plain memory, since it is made for every slice and drawn only a few times.
+  canvas.getContext("2d", { willReadFrequently: true })?.putImageData(pixels, 0, 0);
   return canvas;
 }
 

@@ -119,10 +119,11 @@ function moveCursor(voxel) {
 }
 
 /** @param {Axis} axis @param {number} planes */
-function step(axis, planes) {
+async function step(axis, planes) {
   moveCursor(triple((each) => scene.cursor[each] + (each === axis ? planes : 0)));
-  for (const pane of panes) pane.load();
-  for (const pane of panes) pane.point();
+  // The guides move with the new slice. A frame painted for them alone would hold it up.
+  await Promise.all(panes.map((pane) => pane.load()));
+  for (const pane of scene.mode ? panes : []) pane.point();
 }
 
 /** @param {number} factor @param {Triple} [about] The point that stays in its place. */
