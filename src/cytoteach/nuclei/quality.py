@@ -13,8 +13,8 @@ Floats = NDArray[np.float64]
 FEWEST_ANSWERS = 5
 RECENT = 15
 """A lesson has levelled off when so many actions have changed little."""
-_RIGHT = {"good": 1.0, "too_small": 0.6, "too_large": 0.6, "merged": 0.0, "not_nucleus": 0.0}
-"""An outline of the wrong size still counts as found, more often than not."""
+_RIGHT = {"good": 1.0, "too_small": 0.5, "too_large": 0.5, "merged": 0.0, "not_nucleus": 0.0}
+"""An outline of the wrong size still counts as found about half the time."""
 _HALF_LIFE = 40
 """In answers. Older ones judged an older model."""
 
@@ -55,8 +55,10 @@ def expected_f1(taught: Sequence[Teaching], chances: Floats, kept: NDArray[np.bo
         return None
     asked, everywhere = _terms(np.array([each.chance for each in answers])), _terms(chances)
     weights = 0.5 ** (np.arange(len(answers))[::-1] / _HALF_LIFE)
-    evidence = _terms(rightness(answers))[:, 1]
-    fitted, _ = logistic_fit(asked, asked[:, 1], evidence, weights, np.array([1.0, 0.4]))
+    # Each answer counts in part as surely right and in part as surely wrong.
+    twice, shares = np.tile(asked, (2, 1)), weights * rightness(answers)
+    evidence, shares = np.repeat([9.0, -9.0], len(answers)), np.append(shares, weights - shares)
+    fitted, _ = logistic_fit(twice, twice[:, 1], evidence, shares, np.array([1.0, 0.4]))
     right = chance(everywhere[:, 1] + everywhere @ fitted)
     return float(2 * right[kept].sum() / (kept.sum() + right.sum()))
 
