@@ -33,18 +33,31 @@ _BLOCKS_PER_TASK = 8
 """Neighbouring blocks share tiles, so another machine gets several at once."""
 
 
-class NucleusModel(Model):
+class SurveyingModel(Model):
+    """What both methods for nuclei share."""
+
+    network: bytes = Field(repr=False)
+    """ONNX."""
+    diameter: PositiveFloat | None = None
+    """If the lesson was given one: micrometres, or pixels if its stacks had no voxel size."""
+
+    def surveyed(self, stack: Stack, seeds: Any, diameter: float | None, progress: Progress) -> Survey | None:
+        """The first step of `find`, with its arguments."""
+        if seeds is not None:
+            raise CytoteachError("Seeds need a cell model, and this model finds nuclei; leave them out.")
+        if diameter is None and self.shares_units(stack):
+            diameter = self.diameter
+        return survey(stack, self.network, diameter=diameter, progress=part(progress, 0, 0.2))
+
+
+class NucleusModel(SurveyingModel):
     """Finds nuclei with the evidence network."""
 
     method: Literal["network"] = "network"
-    network: bytes = Field(repr=False)
-    """ONNX."""
     prior: Tree = Field(repr=False)
     tilt: Tilt = Tilt()
     learned: Tree | None = Field(None, repr=False)
     extent: Extent = Extent()
-    diameter: PositiveFloat | None = None
-    """Only if the lesson was given one."""
 
     @model_validator(mode="after")
     def _trees_fit_features(self) -> Self:
@@ -61,11 +74,7 @@ class NucleusModel(Model):
         progress: Progress,
         spread: Spread | None = None,
     ) -> Findings:
-        if seeds is not None:
-            raise CytoteachError("Seeds are for whole cells, and this model finds nuclei; leave them out.")
-        if diameter is None and self.shares_units(stack):
-            diameter = self.diameter
-        seen = survey(stack, self.network, diameter=diameter, progress=part(progress, 0, 0.2))
+        seen = self.surveyed(stack, seeds, diameter, progress)
         blocks = blocks_of(seen) if seen else []
 
         def work(some: list[Block], progress: Progress = silent) -> list[Body]:

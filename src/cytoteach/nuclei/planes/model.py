@@ -7,28 +7,24 @@ from pydantic import Field, model_validator
 from scipy.special import expit
 
 from cytoteach.boosting import Tree
-from cytoteach.errors import CytoteachError
-from cytoteach.model import Appearance, Findings, Model
+from cytoteach.model import Appearance, Findings
+from cytoteach.nuclei.model import SurveyingModel
 from cytoteach.nuclei.planes.features import N_FEATURES
 from cytoteach.nuclei.planes.frames import Frames
 from cytoteach.nuclei.planes.linking import Linking, Nuclei
 from cytoteach.nuclei.planes.sweep import Components
-from cytoteach.nuclei.survey import Survey, survey
+from cytoteach.nuclei.survey import Survey
 from cytoteach.objects import Body
 from cytoteach.stack import Stack
 from cytoteach.threads import Progress, Spread, in_parallel, part
 
 
-class PlaneModel(Model):
-    """Performance-based thresholding (Beaver et al. 2007)."""
+class PlaneModel(SurveyingModel):
+    """Performance-based thresholding (Beaver et al. 2007). Its network serves the survey alone."""
 
     method: Literal["planes"] = "planes"
-    network: bytes = Field(repr=False)
-    """For the survey alone, which tells the size and brightness of a typical nucleus. It scores nothing."""
     tree: Tree = Field(repr=False)
     linking: Linking
-    diameter: float | None = Field(default=None, gt=0)
-    """As the lesson was given it: micrometres, or pixels if its stacks had no voxel size."""
 
     @model_validator(mode="after")
     def _tree_reads_our_features(self) -> Self:
@@ -46,11 +42,7 @@ class PlaneModel(Model):
         spread: Spread | None = None,
     ) -> Findings:
         """The nuclei in `stack`. Call `segment` instead."""
-        if seeds is not None:
-            raise CytoteachError("Seeds need a cell model, and this model finds nuclei; leave them out.")
-        if diameter is None and self.shares_units(stack):
-            diameter = self.diameter
-        seen = survey(stack, self.network, diameter=diameter, progress=part(progress, 0, 0.2))
+        seen = self.surveyed(stack, seeds, diameter, progress)
         nuclei = self._linked(stack, seen, part(progress, 0.2, 0.9)) if seen else None
         findings = self.findings(appearance(stack, seen), nuclei)
         progress(1)
