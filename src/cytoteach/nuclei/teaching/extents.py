@@ -63,7 +63,7 @@ class Belief:
         logs = _LOG_PRIOR + weights @ np.log(right * odds.reshape(-1, len(_SETTINGS)) + 1 - right)
         self._shares = np.exp(logs - logs.max())
         self._shares /= self._shares.sum()
-        self._mean = self._shares @ _SETTINGS if len(odds) else np.zeros(3)
+        self._mean: Floats = self._shares @ _SETTINGS.astype(float) if len(odds) else np.zeros(3)
 
     def expected(self, by_setting: Floats) -> Floats:
         """The mean of each row."""
