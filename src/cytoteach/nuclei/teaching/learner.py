@@ -118,11 +118,11 @@ class NetworkLearner:
             return ["nothing there looks like the inside of a nucleus"]
         model, row, phrases = self.model(taught), match.pool.features[match.nodes[0]], list(FEATURES.values())
         reasons = [reason for tree in (model.prior, model.learned) if tree for reason in tree.reasons(row)]
-        return list(
-            dict.fromkeys(
-                phrases[each.feature][each.above] for each in sorted(reasons, key=lambda each: each.value)
-            )
-        )[:3]
+        # One phrase for each feature, or an outline could be called both too bright and dim.
+        strongest: dict[int, str] = {}
+        for each in sorted(reasons, key=lambda each: each.value):
+            strongest.setdefault(each.feature, phrases[each.feature][each.above])
+        return list(strongest.values())[:3]
 
     def _offers(self, state: _State, stack: str, pool: Pool, probing: bool) -> list[tuple[float, int, float]]:
         """The best candidate for each place, with how much a verdict on it is expected to teach."""
