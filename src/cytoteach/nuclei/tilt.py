@@ -17,11 +17,11 @@ WORTH_KEEPING = 0.4
 SPREADS = {
     "all": 1.0,
     "prior": 0.4,
-    "dim": 1.5,
+    "dim": 1.0,
     "bright": 0.5,
     "small": 1.0,
     "large": 0.5,
-    "joined": 1.5,
+    "joined": 1.0,
     "near_another": 0.7,
     "contrast": 0.7,
     "texture": 0.4,
@@ -95,10 +95,16 @@ class Tilt(Record):
         cls, features: Features, prior: Floats, evidence: Floats, weights: Floats
     ) -> tuple[Self, Floats]:
         """The tilt that best explains some examples, and the covariance of its weights."""
-        found, doubt = logistic_fit(
-            quantities(features, prior), prior, evidence, weights, np.array([*SPREADS.values()])
-        )
-        return cls(weights=tuple(found.round(4).tolist())), doubt
+        terms, spreads = quantities(features, prior), np.array([*SPREADS.values()])
+        found, doubt = logistic_fit(terms, prior, evidence, weights, spreads)
+
+        def log_likelihood(scores: Floats) -> float:
+            return float(weights @ (np.logaddexp(0, scores + evidence) - np.logaddexp(0, scores)))
+
+        # Often no tilt is needed. So it counts by the chance that one is, in Laplace's approximation.
+        gain = log_likelihood(prior + terms @ found) - log_likelihood(prior)
+        cost = ((found / spreads) ** 2).sum() - np.linalg.slogdet(doubt / spreads**2).logabsdet
+        return cls(weights=tuple((found * chance(gain - cost / 2)).round(4).tolist())), doubt
 
     def scores(self, features: Features, prior: NDArray[np.floating]) -> Floats:
         """The prior's scores, tilted."""
