@@ -26,7 +26,7 @@ from cytoteach.simulate.nuclei import example_stack
 from cytoteach.simulate.protoplasts import protoplasts
 from cytoteach.stack import Stack
 from cytoteach.stored import replacing
-from cytoteach.threads import alone, one_blas_thread, thread_count
+from cytoteach.threads import alone, thread_count
 
 _INTRODUCTIONS = {
     "nuclei": "The built-in model found these nuclei with no teaching and nothing to set.",
@@ -43,7 +43,6 @@ class Example:
     truth: NDArray[np.integer]
 
 
-@one_blas_thread()
 def write_examples(folder: Path) -> dict[str, list[Example]]:
     """Simulate the stacks of "nuclei" and of "cells" into subfolders of those names."""
     simulated: dict[str, list[tuple[Stack, NDArray[Any]]]] = {
@@ -90,7 +89,6 @@ def _compiling_for_cells() -> Iterator[None]:
 
 
 @alone()
-@one_blas_thread()
 def _rehearse_cells() -> None:
     compile_measuring()
     segment(_cells(0, count=1)[0], _cell_model())
@@ -100,7 +98,6 @@ def _cells(seed: int, count: int) -> tuple[Stack, NDArray[np.integer]]:
     return protoplasts("cyt", seed=seed, cells=count, radius_um=(7, 10))
 
 
-@one_blas_thread()
 def _cell_model() -> Model:
     from cytoteach.cells.lesson import CellLesson
 

@@ -23,7 +23,7 @@ from cytoteach.model import Appearance, taught_channel
 from cytoteach.objects import Body, Outline
 from cytoteach.stack import Channel, Stack, Triple
 from cytoteach.stored import Record
-from cytoteach.threads import Progress, part, silent
+from cytoteach.threads import Progress, one_blas_thread, part, silent
 
 MOST_MENDING_POINTS = 500
 
@@ -262,6 +262,7 @@ class CellLesson(Lesson[Sample | Choice]):
             )
         return self._studied
 
+    @one_blas_thread()
     def _study(
         self, stack: Stack, seeds: Any, scale: Scale | None, progress: Progress
     ) -> tuple[Survey, list[Cluster]]:
