@@ -5,6 +5,8 @@ python run.py test [ARGS]    the tests; ARGS go to pytest
 python run.py setup          only install the tools of development
 """
 
+from __future__ import annotations  # An older Python, as on macOS, must get as far as fetching a newer one.
+
 import hashlib
 import os
 import subprocess
