@@ -8,9 +8,9 @@ import tifffile
 import zarr
 
 import cytoteach as ct
+from cytoteach.objects import box_at
 from cytoteach.simulate.nuclei import example_stack
 from cytoteach.simulate.protoplasts import protoplasts
-from cytoteach.threads import one_blas_thread
 
 
 class Mirrored:
@@ -32,7 +32,6 @@ class Mirrored:
 
 
 @cache
-@one_blas_thread()
 def tile(kind: str) -> ct.Stack:
     """One of "nuclei" (a ball of them), "packed" (its middle), "sparse" (amid noise) and "cells"."""
     if kind == "cells":
@@ -43,7 +42,7 @@ def tile(kind: str) -> ct.Stack:
     if kind == "packed":
         middle = np.argwhere(truth).mean(0).astype(int)
         first = np.clip(middle - (10, 36, 36), 0, np.subtract(stack.shape, (20, 72, 72)))
-        values = values[tuple(map(slice, first, np.add(first, (20, 72, 72)), strict=True))]
+        values = values[box_at(first, (20, 72, 72))]
     if kind == "sparse":
         dark = values[:, -8:, -8:].ravel()
         values, ball = np.random.default_rng(0).choice(dark, (40, 512, 512)), values
@@ -55,7 +54,6 @@ def stack_of(kind: str, shape: tuple[int, int, int]) -> ct.Stack:
     return Mirrored(tile(kind), shape).stack()
 
 
-@one_blas_thread()
 def cell_lesson(method: str = "rays") -> ct.CellLesson:
     """Taught on another cell than those of the tile, by accepting the suggested clusters."""
     lesson = ct.CellLesson(method=method)

@@ -16,12 +16,13 @@ from watch import cytoteach, heading
 
 import cytoteach as ct
 from cytoteach.io.writing import LabelSeries, write_labels
+from cytoteach.objects import box_at
 
 
 def small_stacks(count: int, shape: tuple[int, int, int]) -> list[ct.Stack]:
     whole, rng = Mirrored(tile("packed"), (64, 512, 512)).stack(), np.random.default_rng(0)
     starts = rng.integers(np.subtract(whole.shape, shape), size=(count, 3))
-    crops = (whole.data[tuple(map(slice, start, start + shape, strict=True))].copy() for start in starts)
+    crops = (whole.data[box_at(start, shape)].copy() for start in starts)
     return [ct.Stack(crop, voxel_size=whole.voxel_size) for crop in crops]
 
 

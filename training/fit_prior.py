@@ -38,10 +38,7 @@ def fit_prior(network: bytes, *, seed: int, stacks: int, rules: int, workers: in
     seeds = [(seed, 1, index) for index in range(stacks)]
     with ProcessPoolExecutor(max(workers, 1), get_context("spawn")) as pool:
         gathered = [each for each in pool.map(partial(examples, network), seeds, chunksize=8) if each]
-    return boosted(*(np.concatenate(parts) for parts in zip(*gathered, strict=True)), seed, rules)
-
-
-def boosted(features: np.ndarray, overlaps: np.ndarray, seed: int, rules: int) -> Tree:
+    features, overlaps = (np.concatenate(parts) for parts in zip(*gathered, strict=True))
     # A lone false object sets the survey's scale itself. Unblurred, the tree would learn to distrust
     # whatever is exactly typical.
     relative = [COLUMN[name] for name in ("brightness", "volume", "depth", "width")]

@@ -120,6 +120,11 @@ class Course:
             and (entry.channel_for(channel) is None or (needs_single and len(entry.channels) > 1))
         ]
 
+    @property
+    def suited(self) -> list[int]:
+        """The covered entries that have the taught channel."""
+        return sorted(set(self.covered) - set(self.unsuited))
+
     def given_voxel_size(self, entry: Entry) -> VoxelSize | None:
         """What the user gave in place of the file's own."""
         taught = {

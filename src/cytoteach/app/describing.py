@@ -18,15 +18,15 @@ MOST_POINTS = 400_000
 
 def described(course: Course) -> dict[str, Any]:
     """For nuclei, this also puts the next question on show if there is none."""
-    lesson, covered, unsuited = course.lesson, set(course.covered), set(course.unsuited)
+    lesson, suited = course.lesson, course.suited
     return {
         "kind": course.kind,
         "method": lesson.method,
         "channel": lesson.stacks[0].channel,
         "seed_channel": course.notes.seed_channel,
-        "covered": sorted(covered - unsuited),
-        "unsuited": sorted(unsuited),
-        "left_behind": len(covered & unsuited),
+        "covered": suited,
+        "unsuited": course.unsuited,
+        "left_behind": len(course.covered) - len(suited),
         "folder": course.notes.folder,
         "taught": [view[:2] for view in course.taught_views],
         "can_undo": can_undo(course),

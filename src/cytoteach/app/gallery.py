@@ -49,7 +49,7 @@ class Gallery:
 
     def views(self, course: Course, view: View) -> list[View]:
         """The stacks on the page that `view` is on, with that one first."""
-        covered = sorted(set(course.covered) - set(course.unsuited))
+        covered = course.suited
         first = covered.index(view.entry) // STACKS_PER_PAGE * STACKS_PER_PAGE if view.entry in covered else 0
         entries = dict.fromkeys([view.entry, *covered[first : first + STACKS_PER_PAGE]])
         return [View(entry, min(view.time, course.catalogue.entries[entry].times - 1)) for entry in entries]

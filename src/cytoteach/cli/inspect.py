@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -89,8 +89,16 @@ def measure(
         target = out or Path(scratch)
         target = target if target.suffix.lower() == ".csv" else target / "objects.csv"
         with progress_bar("Measuring") as (progress, _):
-            options: dict[str, Any] = {"scene": scene, "time": time, "voxel_size": voxel_size, "axes": axes}
-            written = measure_file(stack, labels, target, progress=progress, **options)
+            written = measure_file(
+                stack,
+                labels,
+                target,
+                scene=scene,
+                time=time,
+                voxel_size=voxel_size,
+                axes=axes,
+                progress=progress,
+            )
         if out:
             say(f"Table: {written}")
         else:

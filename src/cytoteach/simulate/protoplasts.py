@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cytoteach.errors import CytoteachError
+from cytoteach.objects import box_at
 from cytoteach.simulate.fields import Image, blurred, texture
 from cytoteach.stack import Stack
 
@@ -67,7 +68,7 @@ def protoplasts(
     labels = np.zeros(sides, np.int16)
     for label, (shape, centre, hull) in enumerate(zip(shapes, centres - low, hulls - low, strict=True), 1):
         first, last = (hull.min(0) / spacing - 1).astype(int), (hull.max(0) / spacing + 3).astype(int)
-        box = tuple(map(slice, first, last, strict=True))
+        box = box_at(first, last - first)
         own, inside = _cell(rng, stain, shape, centre - first * spacing, last - first, spacing)
         free = inside & (labels[box] == 0)
         dye[box][free], labels[box][free] = own[free] * rng.uniform(0.6, 1.3), label
@@ -144,9 +145,7 @@ def _balls(
     volume = np.zeros(sides, np.float32)
     for centre, radius, value in zip(centres, radii, np.broadcast_to(values, len(radii)), strict=True):
         low = np.clip((centre - radius) / spacing, 0, sides).astype(int)
-        box = tuple(
-            map(slice, low, np.clip((centre + radius) / spacing + 2, low, sides).astype(int), strict=True)
-        )
+        box = box_at(low, np.clip((centre + radius) / spacing + 2, low, sides).astype(int) - low)
         squares = sum(
             (at * step - c) ** 2 for at, step, c in zip(np.ogrid[box], spacing, centre, strict=True)
         )

@@ -63,8 +63,9 @@ def read(path: Path, closing: ExitStack) -> list[Image]:
 def _full_resolution_entries(czi: CziFile) -> list[Entry]:
     """The directory without its pyramids. Of tiles that overlap, the later one lies on top."""
     header = czi.header
-    _require_whole(czi, header.directory_position, header.metadata_position)
-    _require_whole(czi, header.attachment_directory_position)
+    _require_whole(
+        czi, header.directory_position, header.metadata_position, header.attachment_directory_position
+    )
     directory = czifile.CziSegment(czi, header.directory_position).data()
     if not isinstance(directory, czifile.CziSubBlockDirectorySegmentData):
         raise Damage("it was not written to its end")
